@@ -1,0 +1,1 @@
+"""Agent Ledger: durable runs and agent memory for Home Assistant."""

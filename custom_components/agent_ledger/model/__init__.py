@@ -1,0 +1,1 @@
+"""Runs, steps, commands and errors, free of I/O."""

@@ -1,0 +1,1 @@
+"""SQLite files, each owned by one thread."""
