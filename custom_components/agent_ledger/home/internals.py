@@ -1,0 +1,224 @@
+"""Every use of Home Assistant's internals. Each one has a contract test."""
+
+from collections.abc import Iterable, Mapping
+from datetime import timedelta
+import sys
+from typing import Any
+
+from homeassistant.components.homeassistant import scene
+from homeassistant.core import CoreState, HomeAssistant, State
+from homeassistant.helpers import (
+    chat_session,
+    entity_registry as er,
+    restore_state,
+    target,
+)
+from homeassistant.helpers.entity import Entity
+from homeassistant.helpers.entity_component import DATA_INSTANCES
+from homeassistant.helpers.http import current_request
+from homeassistant.helpers.restore_state import RestoreEntity, StoredState
+from homeassistant.helpers.script import script_stack_cv
+from homeassistant.util import dt as dt_util
+from homeassistant.util.hass_dict import HassKey
+
+DUMP_INTERVAL = restore_state.STATE_DUMP_INTERVAL
+
+_LAST_SEEN: HassKey[float | None] = HassKey("agent_ledger.last_seen_alive")
+_DEVELOPER_TOOLS = "websocket_api.websocket_api script-"
+_MCP_PATHS = ("/api/mcp", "/mcp_server/")
+_CHAT_LOG = "homeassistant.components.conversation.chat_log"
+
+
+def _entity(hass: HomeAssistant, entity_id: str) -> Any:
+    component = hass.data.get(DATA_INSTANCES, {}).get(entity_id.partition(".")[0])
+    return component.get_entity(entity_id) if component else None
+
+
+def own_attributes(hass: HomeAssistant, entity_id: str) -> Mapping[str, Any]:
+    """Return the members of a group, which its state omits while it is unavailable."""
+    entity = _entity(hass, entity_id)
+    # Other entities may fail to work out their attributes while unavailable.
+    if entity is None or not type(entity).__module__.startswith(
+        "homeassistant.components.group."
+    ):
+        return {}
+    return entity.extra_state_attributes or {}
+
+
+def required_features(hass: HomeAssistant, action: str) -> Iterable[int] | None:
+    """Return the sets of features of which an entity needs one for this action."""
+    domain, _, name = action.partition(".")
+    service = hass.services.async_services_internal().get(domain, {}).get(name)
+    keywords = getattr(service.job.target, "keywords", {}) if service else {}
+    return keywords.get("required_features")
+
+
+def excluded_entities(hass: HomeAssistant, block: Mapping[str, Any]) -> set[str]:
+    """Return what a target's `exclude` block takes away. 2026.10 has no such block."""
+    extract = getattr(target, "async_extract_excluded_entity_ids", None)
+    selection = target.TargetSelection({"exclude": block})
+    return extract(hass, selection) if extract else set()
+
+
+# Restored states.
+
+
+def restoring_entities(hass: HomeAssistant) -> Mapping[str, RestoreEntity]:
+    """Return a live view of the entities that are able to restore their state."""
+    return restore_state.async_get(hass).entities
+
+
+def stored_state(hass: HomeAssistant, entity_id: str) -> StoredState | None:
+    """Return what the entity had to restore from when it was loaded."""
+    data: Any = restore_state.async_get(hass)
+    # 2026.10 has only the cache.
+    find = getattr(data, "async_get_stored_state", None) or data.last_states.get
+    stored: StoredState | None = find(entity_id)
+    return stored
+
+
+def has_reported(entity: Entity, state: State) -> bool:
+    """Tell whether a state that equals the stored one is known to be a report."""
+    if entity.platform and entity.platform.platform_name == "mqtt":
+        # These restore only if they are optimistic, which shows, or if they expire.
+        return not getattr(entity, "_expire_after", None)
+    # Writing the same state again proves contact only if the entity really polls.
+    return (
+        entity.should_poll
+        and (hasattr(entity, "async_update") or hasattr(entity, "update"))
+        and state.last_reported_timestamp - state.last_updated_timestamp > 1
+    )
+
+
+def last_seen_alive(hass: HomeAssistant) -> float | None:
+    """Return when the previous boot last saved its states."""
+    if _LAST_SEEN not in hass.data:
+        data: Any = restore_state.async_get(hass)
+        caches = (
+            [data.last_states]
+            if hasattr(data, "last_states")
+            else [data.last_states_by_entity_id, data.last_states_by_entity_registry_id]
+        )
+        times = [s.last_seen.timestamp() for cache in caches for s in cache.values()]
+        if hass.state is CoreState.running and (states := hass.states.async_all()):
+            # Entities that were unloaded in this boot are in the cache too.
+            booted = min(state.last_changed_timestamp for state in states)
+            times = [time for time in times if time <= booted]
+        hass.data[_LAST_SEEN] = max(times, default=None)
+    return hass.data[_LAST_SEEN]
+
+
+# Helpers.
+
+
+def resets_at_start(hass: HomeAssistant, entity_id: str) -> bool:
+    """Tell whether the user gave a helper a value to take at every start."""
+    entity = _entity(hass, entity_id)
+    if entity_id.startswith("automation."):
+        return getattr(entity, "_initial_state", None) is not None
+    if entity_id.startswith("input_number."):
+        return getattr(entity, "_initial_value", None) is not None
+    # Text and select helpers do not keep their config, so theirs goes unnoticed.
+    config = getattr(entity, "_config", {})
+    if entity_id.startswith("counter."):
+        return not config.get("restore", True)
+    return config.get("initial") is not None
+
+
+def set_counter(hass: HomeAssistant, entity_id: str, value: int) -> None:
+    """Set a counter. Its action refuses values that counting can reach."""
+    counter = _entity(hass, entity_id)
+    counter._state = counter.compute_next_state(value)  # noqa: SLF001
+    counter.async_write_ha_state()
+
+
+def set_timer(
+    hass: HomeAssistant, entity_id: str, duration: timedelta, left: timedelta, run: bool
+) -> None:
+    """Resume a timer as it restores itself. No action sets only the time left."""
+    timer = _entity(hass, entity_id)
+    timer.async_pause()
+    timer._state = "paused"  # noqa: SLF001
+    timer._running_duration = duration  # noqa: SLF001
+    timer._remaining = left  # noqa: SLF001
+    if not run:
+        timer.async_write_ha_state()
+    elif left > timedelta(0):
+        timer.async_start()
+    else:
+        # The event tells when it was due.
+        timer._end = dt_util.utcnow().replace(microsecond=0) + left  # noqa: SLF001
+        timer.async_finish()
+
+
+# Scenes.
+
+
+def scene_states(
+    hass: HomeAssistant, entity_id: str, *, created: bool = False
+) -> list[State] | None:
+    """Return what one of Home Assistant's own scenes holds.
+
+    With `created`, only if it was made by `scene.create`.
+    """
+    entity = _entity(hass, entity_id)
+    if not isinstance(entity, scene.HomeAssistantScene):
+        return None
+    if created and not entity.from_service:
+        return None
+    return list(entity.scene_config.states.values())
+
+
+def parse_scene(entities: Any) -> list[State]:
+    """Return the states that the `entities` of `scene.apply` stand for."""
+    return list(scene.STATES_SCHEMA(entities).values())
+
+
+# Scripts and automations.
+
+
+def script_entity_id(hass: HomeAssistant, key: str) -> str | None:
+    """Return the entity behind the action `script.<key>`, which may be renamed."""
+    return er.async_get(hass).async_get_entity_id("script", "script", key)
+
+
+def script_config(hass: HomeAssistant, entity_id: str) -> dict[str, Any] | None:
+    """Return a working script's raw config, blueprint expanded. Do not change it."""
+    entity: Any = _entity(hass, entity_id) if entity_id.startswith("script.") else None
+    # A broken script has a config too, but nothing to run.
+    return entity.raw_config if hasattr(entity, "script") else None
+
+
+def run_mode(hass: HomeAssistant, entity_id: str) -> tuple[str, int, str] | None:
+    """Return the `mode`, `max` and `max_exceeded` of an automation or a script.
+
+    The last is as Home Assistant keeps it: a log level or SILENT, in upper case.
+    """
+    entity = _entity(hass, entity_id)
+    name = "action_script" if entity_id.startswith("automation.") else "script"
+    if (script := getattr(entity, name, None)) is None:
+        return None
+    return script.script_mode, script.max_runs, script._max_exceeded  # noqa: SLF001
+
+
+# Who is calling.
+
+
+def inside_script() -> bool:
+    """Tell whether this task runs in a script or automation, or was started by one."""
+    # The stack is emptied when its script ends, so an empty one counts too.
+    if (stack := script_stack_cv.get()) is None:
+        return False
+    return not (len(stack) == 1 and stack[0].startswith(_DEVELOPER_TOOLS))
+
+
+def inside_model_turn() -> bool:
+    """Tell whether this task serves a conversation, an AI task or an MCP client."""
+    if chat_session.current_session.get() is not None:
+        return True
+    # Not imported: it has requirements, and without it there is no chat log.
+    chat_log = getattr(sys.modules.get(_CHAT_LOG), "current_chat_log", None)
+    if chat_log is not None and chat_log.get() is not None:
+        return True
+    request = current_request.get()
+    return request is not None and request.path.startswith(_MCP_PATHS)
