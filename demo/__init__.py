@@ -1,0 +1,1 @@
+"""A real Home Assistant to kill, and simulated devices that outlive it."""
