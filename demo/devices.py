@@ -63,6 +63,8 @@ class Device:
     """Seconds between taking effect and answering."""
     falls_back: bool = False
     """A relay: it pulses, and is off again at once."""
+    restored: bool = False
+    """While `state` is None, its entity shows the state that Home Assistant saved."""
     faults: deque[Fault] = field(default_factory=deque)
     """One for each of the next commands."""
     commands: list[Command] = field(default_factory=list)
@@ -181,5 +183,5 @@ class Devices(dict[str, Device]):
 
 
 def _report(device: Device) -> dict[str, Any]:
-    keys = "entity_id", "state", "device_class", "attributes", "online"
+    keys = "entity_id", "state", "device_class", "attributes", "online", "restored"
     return {key: getattr(device, key) for key in keys}

@@ -101,7 +101,9 @@ class Hub:
         self._stack = ExitStack()
         self.port = reserve_port(self._stack)
         self.url = f"http://127.0.0.1:{self.port}"
-        self._session = aiohttp.ClientSession(self.url)
+        self._session = aiohttp.ClientSession(
+            self.url, headers={"Accept": "application/json"}
+        )
         return self
 
     async def __aexit__(self, *_: object) -> None:

@@ -1,4 +1,4 @@
-"""Entities that show only what their device reported, never a guess or a memory."""
+"""Entities that show what their device reported, and are never optimistic."""
 
 from typing import Any
 
@@ -15,6 +15,7 @@ from homeassistant.exceptions import HomeAssistantError
 from homeassistant.helpers.aiohttp_client import async_get_clientsession
 from homeassistant.helpers.device_registry import DeviceInfo
 from homeassistant.helpers.entity import Entity
+from homeassistant.helpers.restore_state import RestoreEntity
 
 
 def _sends(command: str):
@@ -115,6 +116,19 @@ class Valve(SimEntity, ValveEntity):
     is_closed = _is("closed")
     async_open_valve = _sends("open")
     async_close_valve = _sends("close")
+
+
+class Restored(RestoreEntity):
+    async def async_added_to_hass(self) -> None:
+        if self.report["state"] is None and (last := await self.async_get_last_state()):
+            self.report["state"] = last.state
+
+
+def make_entity(url: str, report: dict[str, Any]) -> SimEntity:
+    entity_type = ENTITY_TYPES[report["entity_id"].partition(".")[0]]
+    if report["restored"]:
+        entity_type = type(entity_type.__name__, (entity_type, Restored), {})
+    return entity_type(url, report)
 
 
 ENTITY_TYPES = {

@@ -1,14 +1,9 @@
 """Each test gets a real Home Assistant of its own, installed but not yet booted."""
 
-import asyncio
-from contextlib import ExitStack
-import os
-import shutil
-
 import pytest
 
 from demo.devices import Devices
-from demo.hub import Hub, reserve_port, until
+from demo.hub import Hub
 
 # The template holds these, because Home Assistant restores only registered entities.
 HELPERS = {"counter": {"meals": {}}, "input_boolean": {"fed": {}}}
@@ -41,24 +36,3 @@ async def hub(tmp_path, devices, template):
     print(hub.log)  # noqa: T201
     assert "Detected blocking call" not in hub.log
     assert "never retrieved" not in hub.log
-
-
-@pytest.fixture
-async def broker(tmp_path, socket_enabled):
-    """The port of a real mosquitto on loopback."""
-    program = shutil.which("mosquitto", path=f"{os.environ['PATH']}:/usr/sbin")
-    assert program, "Install mosquitto"
-    with ExitStack() as stack:
-        port = reserve_port(stack)
-        config = tmp_path / "mosquitto.conf"
-        config.write_text(f"listener {port} 127.0.0.1\nallow_anonymous true\n")
-        log = tmp_path / "mosquitto.log"
-        process = await asyncio.create_subprocess_exec(
-            program, "-c", config, stderr=stack.enter_context(log.open("w"))
-        )
-        try:
-            await until(lambda: " running" in log.read_text())
-            yield port
-        finally:
-            process.kill()
-            await process.wait()
