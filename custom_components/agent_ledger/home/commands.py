@@ -105,8 +105,7 @@ class Describer:
         if effect.kind is Kind.RELATIVE and self._reports.live(entity_id) is None:
             # A step from a doubtful value leads to a doubtful one.
             effect.want = None
-        if self._guards.always(entity_id):
-            effect.guarded = True
+        effect.guarded |= self._guards.always(entity_id)
         if not (members := targets.members(self._hass, entity_id)):
             return [effect]
         seen.add(entity_id)
@@ -198,7 +197,7 @@ class Describer:
             if owner in (one.partition(".")[0], self._platform(one))
         ]
         for entity_id in named:
-            reached = (entity_id, *targets.members(self._hass, entity_id))
+            reached = targets.with_members(self._hass, [entity_id])
             if any(map(self._guards.sometimes, reached)):
                 return [Effect(entity_id, Kind.OPAQUE, call, guarded=True)]
         return []

@@ -20,7 +20,7 @@ class Guards:
 
     def always(self, entity_id: str) -> bool:
         """Tell whether every command to this entity is guarded."""
-        if entity_id in self._listed:
+        if self._listed and entity_id in targets.with_members(self._hass, self._listed):
             return True
         domain = entity_id.partition(".")[0]
         if domain == "cover":

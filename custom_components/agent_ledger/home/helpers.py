@@ -21,7 +21,7 @@ from homeassistant.core import (
 from homeassistant.exceptions import HomeAssistantError
 from homeassistant.helpers import config_validation as cv
 from homeassistant.helpers.event import async_track_state_change_event
-from homeassistant.util import dt as dt_util, slugify
+from homeassistant.util import dt as dt_util
 from homeassistant.util.hass_dict import HassKey
 from homeassistant.util.ulid import ulid_now
 import probatio
@@ -87,7 +87,7 @@ class HelperKeeper:
             if effect.entity_id.startswith(_KEPT):
                 self._keep(effect.entity_id)
         if command.call.action == "scene.create":
-            self._keep(f"scene.{slugify(str(command.call.data.get('scene_id')))}")
+            self._keep(f"scene.{command.call.data.get('scene_id')}")
 
     async def put_back(self) -> None:
         """Undo what the last stop did to the recorded helpers and scenes."""

@@ -4,7 +4,7 @@ One difference: an entity that is unavailable, or not loaded yet, is still a tar
 so that a clean-up can wait for it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from homeassistant.const import ENTITY_MATCH_ALL, ENTITY_MATCH_NONE, STATE_UNAVAILABLE
@@ -52,6 +52,18 @@ def members(hass: HomeAssistant, entity_id: str) -> list[str]:
     if not all(isinstance(one, str) and one.startswith(prefix) for one in listed):
         return []
     return sorted(one for one in listed if one != entity_id)
+
+
+def with_members(hass: HomeAssistant, entity_ids: Iterable[str]) -> set[str]:
+    """Return the entities, and the members of those that are groups, at any depth."""
+    found = set(entity_ids)
+    pending = list(found)
+    while pending:
+        for member in members(hass, pending.pop()):
+            if member not in found:
+                found.add(member)
+                pending.append(member)
+    return found
 
 
 def supports(hass: HomeAssistant, action: str, entity_id: str) -> bool:

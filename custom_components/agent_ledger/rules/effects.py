@@ -15,6 +15,7 @@ BAD_DATA = (
     ArithmeticError,
     AttributeError,
     LookupError,
+    OSError,  # A timestamp that is out of range.
     TypeError,
     ValueError,
 )
