@@ -1,8 +1,11 @@
 """Contracts with Home Assistant's internals. Those of restored states, helpers and
 scenes are tested through what uses them."""
 
+from inspect import signature
+
 from homeassistant.components.conversation import async_get_chat_log
 from homeassistant.components.mcp_server import http as mcp_http
+from homeassistant.core import Context
 from homeassistant.helpers import chat_session
 from homeassistant.helpers.http import HomeAssistantView
 import pytest
@@ -82,8 +85,10 @@ async def test_scripts_are_told_from_people(hass, hass_ws_client, seen):
 
 
 async def test_a_conversation_is_a_model_turn(hass, seen):
+    start = chat_session.async_get_chat_session
+    owner = {"context": Context()} if "context" in signature(start).parameters else {}
     with (
-        chat_session.async_get_chat_session(hass) as session,
+        start(hass, **owner) as session,
         async_get_chat_log(hass, session),
     ):
         await send(hass, "test.probe", {})

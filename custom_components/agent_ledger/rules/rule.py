@@ -6,6 +6,7 @@ raise on either, which makes the effect opaque.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from ..model.commands import Kind
@@ -35,3 +36,18 @@ class Rule:
     domain: str | None = None
     # The field that names them.
     field: str = "entity_id"
+
+
+setting = partial(Rule, Kind.SETTING)
+rest = partial(Rule, Kind.SETTING, rest=True)
+relative = partial(Rule, Kind.RELATIVE)
+lookup = partial(Rule, Kind.LOOKUP)
+
+READ = Rule(Kind.READ)
+MESSAGE = Rule(Kind.MESSAGE)
+OPAQUE = Rule(Kind.OPAQUE)
+
+
+def each(rule: Rule, services: str) -> dict[str, Rule]:
+    """Give one rule to several services, named with spaces between."""
+    return dict.fromkeys(services.split(), rule)

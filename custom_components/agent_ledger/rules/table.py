@@ -4,7 +4,6 @@ Only what is safe at any hour is `rest`. Closing a blind or disabling an automat
 not: those are clean-ups only where they undo what the run itself did.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -12,21 +11,27 @@ from homeassistant.helpers import config_validation as cv
 
 from ..model.commands import Kind
 from . import lights, lookups, wants
+from .codes import LOCK_ACTIONS
 from .evidence import POSITION_STEP
-from .rule import ANY_DOMAIN, Data, Rule
+from .rule import (
+    ANY_DOMAIN,
+    MESSAGE,
+    OPAQUE,
+    READ,
+    Data,
+    Rule,
+    each,
+    lookup,
+    relative,
+    rest,
+    setting,
+)
 from .states import Shown
 from .wants import always, both, echo, given, near, state, state_not
 
-setting = partial(Rule, Kind.SETTING)
-rest = partial(Rule, Kind.SETTING, rest=True)
-relative = partial(Rule, Kind.RELATIVE)
-lookup = partial(Rule, Kind.LOOKUP)
 # A toggle is opaque until the state tells which way it goes.
 toggle = partial(Rule, Kind.OPAQUE, becomes=wants.toggle())
 
-READ = Rule(Kind.READ)
-MESSAGE = Rule(Kind.MESSAGE)
-OPAQUE = Rule(Kind.OPAQUE)
 # A setting that no state shows.
 BLIND = setting()
 # Home Assistant's next start is the evidence.
@@ -76,17 +81,13 @@ def _set_point(mode: str) -> Rule:
     )
 
 
-def _each(rule: Rule, services: str) -> dict[str, Rule]:
-    return dict.fromkeys(services.split(), rule)
-
-
 def _echoes(*fields: str) -> dict[str, Rule]:
     return {f"set_{field}": setting(echo(field)) for field in fields}
 
 
 # Actions on entities of their own domain.
 _ENTITY_ACTIONS: dict[str, dict[str, Rule]] = {
-    "ai_task": {**_each(READ, "generate_data evaluate"), "generate_image": OPAQUE},
+    "ai_task": {**each(READ, "generate_data evaluate"), "generate_image": OPAQUE},
     "alarm_control_panel": {
         **{
             f"alarm_arm_{mode}": setting(state(f"armed_{mode}", "arming"))
@@ -96,7 +97,7 @@ _ENTITY_ACTIONS: dict[str, dict[str, Rule]] = {
         "alarm_trigger": setting(state("triggered", "pending"), guarded=True),
     },
     "assist_satellite": {
-        **_each(MESSAGE, "announce start_conversation"),
+        **each(MESSAGE, "announce start_conversation"),
         # The run needs the answer, so it cannot just go on.
         "ask_question": OPAQUE,
     },
@@ -104,7 +105,7 @@ _ENTITY_ACTIONS: dict[str, dict[str, Rule]] = {
     "button": {"press": OPAQUE},
     "calendar": {"create_event": lookup(lookups.event), "get_events": READ},
     "camera": {
-        **_each(BLIND, "turn_on turn_off"),
+        **each(BLIND, "turn_on turn_off"),
         "enable_motion_detection": setting(
             always({"motion_detection": ["flag", True]})
         ),
@@ -166,7 +167,7 @@ _ENTITY_ACTIONS: dict[str, dict[str, Rule]] = {
     "lawn_mower": {
         "start_mowing": setting(state("mowing")),
         "dock": _HOMING,
-        **_each(_STANDING, "pause stop"),
+        **each(_STANDING, "pause stop"),
     },
     "light": {
         **_ON_OFF,
@@ -185,7 +186,7 @@ _ENTITY_ACTIONS: dict[str, dict[str, Rule]] = {
         "turn_off": rest(state(*_PLAYER_OFF)),
         "toggle": toggle(becomes=wants.toggle(_PLAYER_OFF)),
         "media_play": setting(state("playing", "buffering")),
-        **_each(_SILENT, "media_pause media_stop"),
+        **each(_SILENT, "media_pause media_stop"),
         "media_play_pause": toggle(becomes=wants.play_pause),
         "volume_set": setting(near("volume_level", "volume_level", 0.02)),
         "volume_up": relative(wants.volume_step(1)),
@@ -196,11 +197,11 @@ _ENTITY_ACTIONS: dict[str, dict[str, Rule]] = {
         "shuffle_set": setting(echo("shuffle", parse=cv.boolean)),
         "repeat_set": setting(echo("repeat")),
         "join": setting(wants.joined),
-        **_each(BLIND, "unjoin media_seek clear_playlist"),
+        **each(BLIND, "unjoin media_seek clear_playlist"),
         # Often a chime or speech, which must not sound twice.
         "play_media": MESSAGE,
-        **_each(OPAQUE, "media_next_track media_previous_track"),
-        **_each(READ, "browse_media search_media"),
+        **each(OPAQUE, "media_next_track media_previous_track"),
+        **each(READ, "browse_media search_media"),
     },
     "notify": {"send_message": MESSAGE},
     "number": {"set_value": setting(near("value", "state", 0, "step"))},
@@ -209,7 +210,7 @@ _ENTITY_ACTIONS: dict[str, dict[str, Rule]] = {
         "turn_on": setting(
             both(_ON, given(activity=echo("activity", "current_activity")))
         ),
-        **_each(OPAQUE, "send_command learn_command delete_command"),
+        **each(OPAQUE, "send_command learn_command delete_command"),
     },
     # Home Assistant's own scenes are taken apart first. Any other may do anything.
     "scene": {"turn_on": OPAQUE},
@@ -231,8 +232,8 @@ _ENTITY_ACTIONS: dict[str, dict[str, Rule]] = {
         "finish": setting(state("idle")),
     },
     "timer_list": {
-        **_each(OPAQUE, "create_timer add_time subtract_time finish_timer"),
-        **_each(OPAQUE, "pause_timer unpause_timer cancel_timer remove_timer"),
+        **each(OPAQUE, "create_timer add_time subtract_time finish_timer"),
+        **each(OPAQUE, "pause_timer unpause_timer cancel_timer remove_timer"),
         "get_timers": READ,
     },
     "todo": {
@@ -251,10 +252,10 @@ _ENTITY_ACTIONS: dict[str, dict[str, Rule]] = {
     "vacuum": {
         "start": setting(state("cleaning")),
         "return_to_base": _HOMING,
-        **_each(_STANDING, "pause stop"),
+        **each(_STANDING, "pause stop"),
         **_echoes("fan_speed"),
         "locate": MESSAGE,
-        **_each(OPAQUE, "clean_spot clean_area send_command"),
+        **each(OPAQUE, "clean_spot clean_area send_command"),
     },
     "valve": {
         "open_valve": setting(wants.travel(100)),
@@ -276,55 +277,6 @@ _ENTITY_ACTIONS: dict[str, dict[str, Rule]] = {
 }
 
 
-def _slot(*fields: str, prefix: str = "") -> Callable[[Data], str]:
-    """Name a code's slot, so that 3, 3.0 and "03" are the same one."""
-
-    def part(value: object) -> str:
-        text = str(value).strip().casefold()
-        return str(int(float(text))) if text.removesuffix(".0").isdecimal() else text
-
-    return lambda data: prefix + " ".join(part(data.get(f, "new")) for f in fields)
-
-
-def _codes(grant: str, revoke: str, facet: Callable[[Data], str]) -> dict[str, Rule]:
-    """Granting is guarded, so no restart creates a permission or extends one."""
-    return {
-        **_each(setting(guarded=True, facet=facet), grant),
-        **_each(rest(facet=facet), revoke),
-    }
-
-
-# Actions of other integrations on their locks. No state shows a code.
-_LOCK_ACTIONS: dict[str, dict[str, Rule]] = {
-    "matter": {
-        **_codes(
-            "set_lock_credential",
-            "clear_lock_credential",
-            _slot("credential_type", "credential_index"),
-        ),
-        **_codes(
-            "set_lock_user", "clear_lock_user", _slot("user_index", prefix="user ")
-        ),
-        **_each(READ, "get_lock_info get_lock_users get_lock_credential_status"),
-    },
-    "schlage": {**_codes("add_code", "delete_code", _slot("name")), "get_codes": READ},
-    "zha": _codes(
-        "set_lock_user_code enable_lock_user_code",
-        "clear_lock_user_code disable_lock_user_code",
-        _slot("code_slot"),
-    ),
-    "zwave_js": {
-        **_codes("set_lock_usercode", "clear_lock_usercode", _slot("code_slot")),
-        # A user's credentials share its slot: the lock may choose their own.
-        **_codes(
-            "set_user set_credential",
-            "delete_user delete_credential delete_all_credentials",
-            _slot("user_id", prefix="user "),
-        ),
-        **_each(READ, "get_lock_usercode get_users get_credential_capabilities"),
-    },
-}
-
 _RELOADED = (
     "automation conversation group input_boolean input_button input_datetime "
     "input_number input_select input_text scene schedule script timer"
@@ -337,20 +289,20 @@ _OTHER_ACTIONS: dict[str, dict[str, Rule]] = {
     "ai_task": {"clear_images": READ},
     "conversation": {"process": OPAQUE},
     "device_tracker": {"see": MESSAGE},
-    "hassio": _each(ENDS_PROCESS, "host_reboot host_shutdown"),
+    "hassio": each(ENDS_PROCESS, "host_reboot host_shutdown"),
     "homeassistant": {
-        **_each(Rule(Kind.SETTING, domain=ANY_DOMAIN), "turn_on turn_off toggle"),
-        **_each(ENDS_PROCESS, "restart stop"),
+        **each(Rule(Kind.SETTING, domain=ANY_DOMAIN), "turn_on turn_off toggle"),
+        **each(ENDS_PROCESS, "restart stop"),
         "update_entity": Rule(Kind.READ, domain=ANY_DOMAIN),
-        **_each(READ, "check_config save_persistent_states set_location"),
-        **_each(READ, "reload_all reload_core_config reload_custom_templates"),
+        **each(READ, "check_config save_persistent_states set_location"),
+        **each(READ, "reload_all reload_core_config reload_custom_templates"),
         # The entry may be this integration's own, and calling again would loop.
         "reload_config_entry": MESSAGE,
     },
     "logbook": {"log": MESSAGE},
     "persistent_notification": {
         "create": MESSAGE,
-        **_each(READ, "dismiss dismiss_all"),
+        **each(READ, "dismiss dismiss_all"),
     },
     "scene": {"apply": BLIND, "create": READ, "delete": MESSAGE},
     "shopping_list": {
@@ -376,7 +328,7 @@ TABLE: dict[str, Rule] = {
         f"{domain}.{service}": replace(rule, domain=acts_on(domain) or rule.domain)
         for actions, acts_on in (
             (_ENTITY_ACTIONS, str),
-            (_LOCK_ACTIONS, lambda _: "lock"),
+            (LOCK_ACTIONS, lambda _: "lock"),
             (_OTHER_ACTIONS, lambda _: ""),
         )
         for domain, rules in actions.items()
