@@ -51,6 +51,8 @@ class Effect:
     pulse: bool = False
     # The part of the entity that is changed, where parts rest separately: a code slot.
     facet: str = ""
+    # Set by the run: this brings the entity to rest, or back to how the run found it.
+    cleanup: bool = False
 
     @property
     def subject(self) -> str:
@@ -64,7 +66,7 @@ class Effect:
             "kind": self.kind.value,
             "call": list(self.call),
         }
-        for name in ("want", "before", "rest", "guarded", "pulse", "facet"):
+        for name in ("want", "before", "rest", "guarded", "pulse", "facet", "cleanup"):
             value = getattr(self, name)
             if value is not None and value is not False and value != "":
                 stored[name] = value

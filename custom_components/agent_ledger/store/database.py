@@ -105,13 +105,15 @@ class Database:
     def _guard[T](self, work: Callable[[], T]) -> T:
         try:
             return work()
-        except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
+        except sqlite3.IntegrityError, sqlite3.ProgrammingError:
             raise
         except (sqlite3.DatabaseError, OSError) as err:
             if salvage.is_damage(err) and not self._damage_flag.exists():
                 self._damage_flag.touch(0o600)
                 self._loop.call_soon_threadsafe(self._on_damage)
-            raise StorageError("storage_failed", file=self.path.name, error=err) from err
+            raise StorageError(
+                "storage_failed", file=self.path.name, error=err
+            ) from err
 
     def _connection(self) -> Connection:
         if self._db is None:
