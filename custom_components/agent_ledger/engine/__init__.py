@@ -1,0 +1,1 @@
+"""The one engine behind every way of starting a run."""

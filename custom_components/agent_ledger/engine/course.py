@@ -1,0 +1,148 @@
+"""The life of a run: its start time, its turn, its steps, its `finally`."""
+
+from contextlib import suppress
+
+from homeassistant.exceptions import TemplateError
+
+from ..model.errors import StorageError
+from ..model.records import Step
+from ..model.status import Reason, Resolution, RunStatus, StepStatus
+from . import authority, ending, lookahead, scripts, views, waits, winddown
+from .halts import Finish, Halt, Stopped
+from .interpreter import run_block
+from .run import Run
+from .spot import Scope
+from .strand import Strand
+
+RESTORED = "restored"
+_START = "start"
+_STEPS_FOR_FINALLY = 1000
+
+
+async def follow(run: Run) -> None:
+    """Take a run from where it stands to its end, or until the engine stops."""
+    record = run.record
+    authority.current_run.set(record.run_id)
+    with suppress(Stopped):
+        if record.outcome is None:
+            await _steps(run)
+    if run.engine.stopping:
+        return
+    _drop_steps(run, keep=("finally.", "cleanup."))
+    skipped = run.void or not run.cursor.keys().isdisjoint(("abandoned", "behind"))
+    if run.plan.final and not run.finished and not skipped:
+        with suppress(Stopped):
+            await _finally(run)
+        if run.engine.stopping:
+            return
+    _drop_steps(run, keep=("cleanup.",))
+    run.strand = None
+    if run.winder:
+        await run.until(lambda: run.idle)
+    if not run.finished:
+        run.finished = run.cursor["finished"] = True
+        run.changed()
+        run.engine.lanes.advance_all(run)
+    run.engine.close_if_over(run)
+
+
+def _drop_steps(run: Run, keep: tuple[str, ...]) -> None:
+    late = run.record.outcome is RunStatus.MISSED
+    reason = Reason.LATE if late else Reason.RUN_ENDED
+    run.drop_steps(lambda step: not step.step_id.startswith(keep), reason)
+
+
+def _open_step(run: Run, step_id: str) -> Step | None:
+    return next((s for s in run.steps.values() if s.step_id == step_id), None)
+
+
+async def _steps(run: Run) -> None:
+    record, state, routine = run.record, run.cursor["main"], run.plan.steps
+    assert routine
+    strand = run.strand = Strand(run, state["pace"])
+    strand.scripts = (record.script,) if record.script else ()
+    scope = Scope(run, "")
+    if step := _open_step(run, RESTORED):
+        await _after_restore(strand, step)
+    try:
+        if "frame" not in state:
+            await _await_start(strand)
+            await scripts.apply_defaults(strand, scope, routine)
+            state["frame"] = {"i": 0}
+        await run_block(strand, scope, routine.nodes, state["frame"], "")
+        outcome, reason = RunStatus.COMPLETED, None
+    except Finish as finish:
+        outcome, reason = RunStatus.COMPLETED, Reason.STOPPED
+        strand.check()
+        record.detail, record.response = finish.args
+        run.note_secrets(record.response)
+    except (Halt, TemplateError) as halt:
+        outcome, reason = RunStatus.FAILED, Reason.ERROR
+        if record.outcome is None:
+            record.detail = str(halt.args[0])
+    if record.outcome is None:
+        ending.end(run, outcome, reason)
+
+
+async def _await_start(strand: Strand) -> None:
+    run = strand.run
+    if run.record.start_at is not None and "begun" not in run.cursor:
+        if (step := _open_step(run, _START)) is None:
+            step = run.begin_step(_START, "start_at")
+            step.facts["due"] = run.record.start_at
+            run.save_step(step)
+        await waits.sleep(strand, step)
+        run.cursor["begun"] = True
+    if run.ticket:
+        await run.engine.lanes.take_turn(run.ticket, strand)
+    await ending.pause(strand)
+
+
+async def _after_restore(strand: Strand, step: Step) -> None:
+    """Go on only if a person says that the run has not already done so."""
+    run = strand.run
+    await strand.wait(lambda: "answer" in step.facts)
+    answer = step.facts["answer"]
+    ending.unpark(run, step)
+    done = answer == Resolution.DONE
+    run.end_step(step, StepStatus.DONE if done else StepStatus.SKIPPED, Reason.RESOLVED)
+    if answer != Resolution.RETRY or "wound" in run.cursor:
+        ending.give_up(strand, RunStatus.CANCELLED, Reason.RESTORED)
+    del run.cursor["behind"]
+    strand.go_ahead()
+
+
+async def _finally(run: Run) -> None:
+    record, routine, engine = run.record, run.plan.final, run.engine
+    assert routine
+    scope = Scope(run, "")
+    if "final" not in run.cursor:
+        # The clean-ups that are due go first.
+        run.strand = None
+        await run.until(lambda: run.idle)
+        steps = []
+        if any(node.templates for top in routine.nodes for node in top.walk()):
+            first = max(0, record.step_count - _STEPS_FOR_FINALLY)
+            with suppress(StorageError):
+                steps = await views.steps(engine, record, first, _STEPS_FOR_FINALLY)
+        if "abandoned" in run.cursor or engine.stopping:
+            return
+        scope.assign("outcome", str(record.outcome))
+        scope.assign("steps", steps)
+        scope.assign("context", run.context)
+        late = run.cursor["main"]["pace"]["late"]
+        pace = {"at": record.ended, "late": late}
+        run.cursor["final"] = {"pace": pace, "frame": {"i": 0}}
+    state = run.cursor["final"]
+    strand = run.strand = Strand(run, state["pace"])
+    try:
+        await run_block(strand, scope, routine.nodes, state["frame"], "finally.")
+    except Finish:
+        pass
+    except Halt as halt:
+        winddown.add(run, lookahead.of_run(run, with_finally=True))
+        run.cursor["abandoned"] = True
+        if record.outcome is RunStatus.COMPLETED:
+            record.outcome, record.detail = RunStatus.FAILED, halt.args[0]
+            run.cursor["reason"] = Reason.ERROR
+            run.changed(record=True)

@@ -1,0 +1,193 @@
+"""Modes. Runs and called scripts that share a key stand in one lane, oldest first."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from ..model.commands import Kind
+from ..model.status import Mode, Reason, RunStatus
+from . import ending
+from .run import Run
+from .strand import Strand
+
+
+@dataclass(slots=True, eq=False)
+class Ticket:
+    """A place in a lane. `turn` is stored: `since` when, and whether `admitted`."""
+
+    key: str
+    mode: Mode
+    run: Run
+    turn: dict[str, Any]
+    # Stops a called script. None for a run, which is ended instead.
+    cut_short: Callable[[Reason, Run | None], None] | None = None
+
+    @property
+    def holds(self) -> bool:
+        """Whether it keeps others out. A run that waits for a person does not."""
+        run = self.run
+        return not run.finished and all(s.reason is Reason.STORAGE for s in run.parked)
+
+    @property
+    def is_under_way(self) -> bool:
+        """Whether it holds the key, and is not merely tidying up after a bad end."""
+        return self.holds and self.run.record.outcome in (None, RunStatus.COMPLETED)
+
+    def is_part_of(self, invocation: str | None) -> bool:
+        """Tell whether the same firing of an automation or script started it."""
+        return invocation is not None and invocation == self.run.record.invocation
+
+    def stop(self, reason: Reason, heir: Run | None = None) -> None:
+        """Make it give up its place."""
+        if self.cut_short:
+            self.cut_short(reason, heir)
+        elif self.run is not heir:
+            ending.end(self.run, RunStatus.CANCELLED, reason, heir=heir)
+
+
+class Lanes:
+    """Admits, queues and replaces."""
+
+    def __init__(self) -> None:
+        self._lanes: dict[str, dict[Ticket, None]] = {}
+        self._watchers: dict[Strand, list[str]] = {}
+
+    def tickets(self, key: str) -> list[Ticket]:
+        """Return a lane."""
+        return [*self._lanes.get(key, ())]
+
+    def is_busy(self, script: str, but: Run | None = None) -> bool:
+        """Tell whether a script is running durably."""
+        return script.startswith("script.") and any(
+            t.is_under_way and t.run is not but for t in self._lanes.get(script, ())
+        )
+
+    @contextmanager
+    def watching(self, keys: list[str], strand: Strand) -> Iterator[None]:
+        """Wake a strand whenever one of the lanes moves."""
+        if keys:
+            self._watchers[strand] = keys
+        try:
+            yield
+        finally:
+            self._watchers.pop(strand, None)
+
+    def blocker(
+        self, key: str, mode: Mode, limit: int | None, invocation: str | None = None
+    ) -> Run | None:
+        """Return a run that keeps a new one out, if there is one."""
+        limit = 1 if mode is Mode.SINGLE else limit
+        if mode is Mode.RESTART or limit is None:
+            return None
+        holders = [
+            ticket.run
+            for ticket in self._lanes.get(key, ())
+            if ticket.is_under_way and not ticket.is_part_of(invocation)
+        ]
+        return holders[0] if len(holders) >= limit else None
+
+    def join(self, ticket: Ticket) -> None:
+        """Stand in a lane. A new ticket replaces those that its mode says."""
+        lane = self._lanes.setdefault(ticket.key, {})
+        if ticket in lane:
+            return
+        lane[ticket] = None
+        if not ticket.turn:
+            ticket.turn["since"] = ticket.run.engine.clock.now()
+            if ticket.mode is Mode.QUEUED:
+                self._advance(ticket.key, 0)
+            else:
+                self._admit(ticket)
+
+    async def take_turn(self, ticket: Ticket, strand: Strand) -> None:
+        """Wait to be admitted, and for the last word of whoever was replaced."""
+        self.join(ticket)
+        run, turn = ticket.run, ticket.turn
+        if "admitted" not in turn:
+            run.changed()
+            await strand.wait(lambda: "admitted" in turn)
+        if (late := turn.pop("late", None)) is not None:
+            strand.reached()
+            strand.pace["late"] += late
+        for run_id in turn.pop("after", ()):
+            if (earlier := run.engine.runs.get(run_id)) and earlier is not run:
+                await earlier.until(lambda: not _setting_in_flight(earlier))
+
+    def leave(self, ticket: Ticket) -> None:
+        """Give a place up."""
+        lane = self._lanes.get(ticket.key, {})
+        if ticket in lane:
+            del lane[ticket]
+            if not lane:
+                del self._lanes[ticket.key]
+            self._moved(ticket)
+
+    def advance_all(self, run: Run) -> None:
+        """Let the next ones in, behind a run that has parked or finished."""
+        for key in {*run.plan.scripts, run.record.key or ""}:
+            if ticket := next(
+                (t for t in self._lanes.get(key, ()) if t.run is run), None
+            ):
+                self._moved(ticket)
+
+    def resume(self) -> None:
+        """Put the lanes back in order, once every stored run has joined them."""
+        for key, lane in [*self._lanes.items()]:
+            ordered = sorted(lane, key=lambda t: (t.turn["since"], t.run.record.id))
+            self._lanes[key] = dict.fromkeys(ordered)
+            self._advance(key, 0)
+
+    def _moved(self, ticket: Ticket) -> None:
+        engine = ticket.run.engine
+        if engine.stopping:
+            return
+        self._advance(ticket.key, ticket.run.cursor["main"]["pace"]["late"])
+        for strand, keys in self._watchers.items():
+            if ticket.key in keys:
+                strand.wake()
+
+    def _advance(self, key: str, late: float) -> None:
+        """Admit the first in the queue. It is as late as the one before it was."""
+        ticket = next((t for t in self._lanes.get(key, ()) if t.holds), None)
+        if ticket is None or "admitted" in ticket.turn:
+            return
+        run = ticket.run
+        can_begin = run.record.outcome is None and run.engine.ready_for(run)
+        if can_begin or ticket.cut_short:
+            ticket.turn["late"] = min(
+                late, run.engine.clock.now() - ticket.turn["since"]
+            )
+            self._admit(ticket)
+            run.changed()
+            run.nudge()
+
+    def _admit(self, ticket: Ticket) -> None:
+        ticket.turn["admitted"] = True
+        if ticket.mode is Mode.PARALLEL:
+            return
+        run = ticket.run
+        # A run that begins later would leave things on until then.
+        begins = run.record.start_at or 0
+        heir = run if begins <= run.engine.clock.now() else None
+        for other in self._lanes[ticket.key].copy():
+            if other is ticket:
+                break
+            if not ticket.cut_short and other.is_part_of(run.record.invocation):
+                continue
+            if other.is_under_way and ticket.mode is Mode.RESTART:
+                other.stop(Reason.REPLACED, heir)
+            elif not other.is_under_way and not other.cut_short:
+                other.stop(Reason.SUPERSEDED, heir)
+            else:
+                continue
+            run.cursor["ancestor"] = True
+            if _setting_in_flight(other.run):
+                ticket.turn.setdefault("after", []).append(other.run.record.run_id)
+
+
+def _setting_in_flight(run: Run) -> bool:
+    return any(
+        step.command and step.command.kind is Kind.SETTING
+        for step in run.engine.in_flight.intersection(run.steps.values())
+    )

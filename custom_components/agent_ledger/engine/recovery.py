@@ -1,0 +1,154 @@
+"""Taking up the stored runs after a start, and summing up what came of it."""
+
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from ..home import internals
+from ..model.errors import LedgerError
+from ..model.records import Step
+from ..model.status import Reason, RunStatus, StepStatus
+from ..store.queries import OpenRun, Stored
+from . import approvals, course, ending, lookahead, winddown
+from .plan import Plan
+from .run import Run
+
+if TYPE_CHECKING:
+    from .engine import Engine
+
+OUTAGE = "outage"
+_META = "meta"
+
+
+@dataclass(slots=True)
+class Report:
+    """One start of the engine, and the outage before it."""
+
+    at: float
+    down_since: float
+    clean: bool
+    # The ledger came from a backup or a salvage.
+    behind: bool = False
+    complete: bool = False
+    resumed: int = 0
+    reconciled: int = 0
+    # Run IDs.
+    parked: list[str] = field(default_factory=list)
+    missed: list[str] = field(default_factory=list)
+    uncertain: list[str] = field(default_factory=list)
+
+
+class Recovery:
+    """Knows when the engine was last alive, and what it found in flight."""
+
+    def __init__(self, engine: Engine, stored: Stored, *, behind: bool) -> None:
+        self._engine = engine
+        self._stored = stored
+        self._runs: list[tuple[Run, list[Step]]] = []
+        life: dict[str, Any] | None = stored.notes[_META].get("life")
+        alive = [run.updated for run in stored.runs]
+        if life:
+            alive.append(life["at"])
+            if not life["stopped"]:
+                alive.append(internals.last_seen_alive(engine.hass) or 0)
+        now = engine.clock.now()
+        last_alive = max(alive, default=now)
+        self._blind = bool(stored.runs) and engine.clock.not_before(last_alive)
+        # An outage lasts until a recovery has dealt with it.
+        since = (life or {}).get("down_since") or last_alive
+        now = engine.clock.now()
+        self.is_first_start = life is None and not behind
+        clean = life is None or life["stopped"]
+        self.report = Report(now, min(since, now), clean, behind)
+
+    def note_life(self, *, stopped: bool = False) -> None:
+        """Record that the engine is alive, or that it stops cleanly."""
+        life = {
+            "at": self._engine.clock.now(),
+            "stopped": stopped,
+            "down_since": None if self.report.complete else self.report.down_since,
+        }
+        self._engine.journal.put_note(_META, "life", life)
+
+    async def take_up(self) -> None:
+        """Launch the stored runs. They go no further until the engine is ready."""
+        engine, runs = self._engine, []
+        for stored in self._stored.runs:
+            runs.append(await self._rebuild(stored))
+            if engine.turnstile.spent():
+                await engine.turnstile.wait()
+        for run in runs:
+            in_flight = [s for s in run.steps.values() if s.attempts and not s.parked]
+            self._runs.append((run, in_flight))
+            engine.launch(run)
+            if engine.turnstile.spent():
+                await engine.turnstile.wait()
+        self.report.resumed = len(runs)
+        self._stored = Stored()
+        self.note_life()
+
+    async def _rebuild(self, stored: OpenRun) -> Run:
+        record, cursor = stored.record, stored.cursor
+        run = Run(self._engine, record, Plan(self._engine.routines))
+        record.step_count = cursor.pop("count")
+        lost_steps = len(cursor.pop("open")) != len(stored.steps)
+        run.cursor, run.slots = cursor, stored.slots
+        run.steps = {step.id: step for step in stored.steps}
+        run.resumed = run.accepted = True
+        run.finished = "finished" in cursor
+        run.announced_status = record.status
+        if self._blind:
+            cursor["blind"] = True
+        try:
+            await run.plan.reopen(record, self._stored.routines)
+        except LedgerError as err:
+            run.plan.release()
+            record.detail = str(err)
+            ending.end(run, RunStatus.FAILED, Reason.ERROR)
+            return run
+        if self.report.behind:
+            _hold(run)
+            if lost_steps:
+                cursor["wound"] = True
+        return run
+
+    async def sum_up(self) -> None:
+        """Wait until every stored run has done what it can, and complete the report."""
+        report, engine = self.report, self._engine
+        for run, _ in self._runs:
+            await run.until(lambda: run.is_settled)  # noqa: B023
+        if engine.stopping:
+            return
+        for run, in_flight in self._runs:
+            statuses = [step.status for step in in_flight]
+            report.reconciled += statuses.count(StepStatus.DONE)
+            if run.parked:
+                report.parked.append(run.record.run_id)
+            elif run.record.outcome is RunStatus.MISSED:
+                report.missed.append(run.record.run_id)
+            elif StepStatus.UNCERTAIN in statuses:
+                report.uncertain.append(run.record.run_id)
+        self._runs = []
+        report.complete = True
+        self.note_life()
+        if not self.is_first_start:
+            engine.journal.put_note(OUTAGE, repr(report.at), asdict(report))
+            engine.outages.append(report)
+
+
+def _hold(run: Run) -> None:
+    """Park a run that may, unknown to the ledger, have gone on and finished."""
+    run.cursor["behind"] = True
+    run.cursor.pop("wound", None)
+    for step in run.steps.values():
+        step.facts.pop("parked", None)
+        approvals.void(step)
+        run.save_step(step)
+    resting = [item for item in winddown.items(run) if winddown.effect_of(item).rest]
+    winddown.save(run, resting)
+    if run.record.outcome:
+        winddown.finish(run, lookahead.of_run(run, with_finally=True), hurry=False)
+        run.changed()
+        return
+    held = next((s for s in run.steps.values() if s.step_id == course.RESTORED), None)
+    step = held or run.begin_step(course.RESTORED, course.RESTORED)
+    ending.park(run, step, Reason.RESTORED)

@@ -1,0 +1,169 @@
+"""Snapshots of plans and scripts. Equal text is compiled and stored once."""
+
+import asyncio
+from collections import OrderedDict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from hashlib import blake2b
+from typing import Any
+
+from homeassistant.core import HomeAssistant, valid_entity_id
+from homeassistant.helpers import entity_registry as er
+from homeassistant.helpers.script import DEFAULT_MAX
+
+from ..home import internals
+from ..model import codec, secrets
+from ..model.errors import Refused
+from ..model.status import Mode
+from . import nodes
+from .nodes import MAX_NESTING, Node
+
+MAX_PLAN_BYTES = 2**20
+# How much text of unused routines stays compiled, for the next run of the same plan.
+_KEEP_BYTES = 2**18
+_SLICE_SECONDS = 0.004
+
+
+@dataclass(slots=True, eq=False)
+class Routine:
+    """A list of steps: a plan's own, its `finally`, or a script's."""
+
+    digest: str
+    text: str
+    fingerprint: str = ""
+    nodes: list[Node] = field(default_factory=list)
+    # Those that depend on integrations.
+    dependent: list[Node] = field(default_factory=list)
+    # Every string that could name an entity or an action.
+    mentions: set[str] = field(default_factory=set)
+    secrets: set[str] = field(default_factory=set)
+    # For a script: the name of its action, and its settings.
+    action: str | None = None
+    alias: str | None = None
+    variables: Node | None = None
+    mode: Mode = Mode.SINGLE
+    limit: int = DEFAULT_MAX
+    users: int = 0
+
+    def compile(self, root: str) -> Iterator[None]:
+        """Build the nodes, pausing after each top-level step."""
+        source = codec.loads(self.text)
+        self.fingerprint = codec.digest(source)
+        self.secrets = secrets.find(source)
+        self.mentions = {*_mentions(source)}
+        self.action, self.alias = source.get("action"), source.get("alias")
+        self.mode = Mode(source.get("mode", Mode.SINGLE))
+        self.limit = int(source.get("max", DEFAULT_MAX))
+        if source.get("variables"):
+            self.variables = nodes.build_variables(source["variables"], (root,))
+        steps = source["sequence"] or []
+        for index, step in enumerate(steps if isinstance(steps, list) else [steps]):
+            self.nodes.append(node := nodes.build(step, (root, index)))
+            self.dependent += [n for n in node.walk() if n.needs_integrations]
+            yield
+
+
+def _mentions(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _mentions(item)
+    elif isinstance(value, str) and len(value) < 1000 and "." in value:
+        yield from filter(valid_entity_id, value.lower().replace(" ", "").split(","))
+
+
+def snapshot(source: dict[str, Any]) -> str:
+    """Return the text that a routine is stored as."""
+    try:
+        text = codec.dumps(source)
+    except RecursionError:
+        raise Refused("too_deep", limit=MAX_NESTING) from None
+    if len(text) > MAX_PLAN_BYTES:
+        raise Refused("plan_too_large", limit="1 MiB")
+    return text
+
+
+def snapshot_script(hass: HomeAssistant, entity_id: str) -> str | None:
+    """Return the text of a script as it is now, or None if there is no such script."""
+    if (config := internals.script_config(hass, entity_id)) is None:
+        return None
+    # The action keeps the script's first name when its entity is renamed.
+    entry = er.async_get(hass).async_get(entity_id)
+    kept = ("alias", "variables", "mode", "max", "sequence")
+    return snapshot(
+        {"action": f"script.{entry.unique_id}" if entry else entity_id}
+        | {key: config[key] for key in kept if key in config}
+    )
+
+
+def script_behind(hass: HomeAssistant, action: str) -> str | None:
+    """Return the script entity that an action such as `script.water` runs."""
+    domain, _, key = action.partition(".")
+    return internals.script_entity_id(hass, key) if domain == "script" else None
+
+
+class Routines:
+    """The compiled routines that runs use, and a few that they used lately."""
+
+    def __init__(self) -> None:
+        self._by_text: dict[str, Routine] = {}
+        self._unused: OrderedDict[str, None] = OrderedDict()
+        self._unused_bytes = 0
+
+    async def get(self, text: str, root: str) -> Routine:
+        """Return a routine, without holding up the event loop for a long one."""
+        loop = asyncio.get_running_loop()
+        pause_at = loop.time() + _SLICE_SECONDS
+        for _ in self._compile(text, root):
+            if loop.time() > pause_at:
+                await asyncio.sleep(0)
+                pause_at = loop.time() + _SLICE_SECONDS
+        return self._hold(text)
+
+    def get_now(self, text: str, root: str) -> Routine:
+        """Return a routine at once."""
+        for _ in self._compile(text, root):
+            pass
+        return self._hold(text)
+
+    def release(self, routine: Routine) -> None:
+        """Undo one `get`."""
+        routine.users -= 1
+        if routine.users:
+            return
+        for node in routine.dependent:
+            node.release()
+        self._unused[routine.text] = None
+        self._unused_bytes += len(routine.text)
+        while self._unused_bytes > _KEEP_BYTES:
+            text, _ = self._unused.popitem(last=False)
+            self._unused_bytes -= len(text)
+            del self._by_text[text]
+
+    def in_use(self) -> set[str]:
+        """Return the digests of the routines that are held."""
+        return {r.digest for r in self._by_text.values() if r.users}
+
+    def _hold(self, text: str) -> Routine:
+        routine = self._by_text[text]
+        routine.users += 1
+        if text in self._unused:
+            del self._unused[text]
+            self._unused_bytes -= len(text)
+        return routine
+
+    def _compile(self, text: str, root: str) -> Iterator[None]:
+        if text in self._by_text:
+            return
+        routine = Routine(blake2b(text.encode(), digest_size=16).hexdigest(), text)
+        try:
+            yield from routine.compile(root)
+        except RecursionError:
+            raise Refused("too_deep", limit=MAX_NESTING) from None
+        except Refused as err:
+            raise err.redacted(routine.secrets) from None
+        self._by_text.setdefault(text, routine)
+
+
+async def check(steps: Any, root: str) -> None:
+    """Refuse steps that Home Assistant's schemas or the limits do not allow."""
+    await Routines().get(snapshot({"sequence": steps}), root)

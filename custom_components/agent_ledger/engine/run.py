@@ -1,0 +1,272 @@
+"""An open run: its record, where it stands, and the steps that are under way.
+
+Whenever the event loop can turn, the state here is one that the run can resume from.
+That is why a commit can simply take it as it is.
+"""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from hashlib import blake2b
+from typing import TYPE_CHECKING, Any
+
+from homeassistant.core import Context
+
+from ..model import codec, secrets
+from ..model.records import STEP_BITS, RunRecord, Step
+from ..model.status import Reason, RunStatus, StepStatus
+from ..store.batch import Batch
+from .plan import Plan
+from .routines import Routine, snapshot_script
+
+if TYPE_CHECKING:
+    from .engine import Engine
+    from .lanes import Ticket
+    from .strand import Strand
+
+
+class Run:
+    """The journal collects this object whenever it has `changed`.
+
+    `cursor` is rewritten by every commit, and has these keys:
+
+    - `main`, `final`: the state of the strands that follow the steps and `finally`.
+    - `reason`: why the run ended.
+    - `wound`: the run is parked, and its wind-down has sent something.
+    - `heir`: the run that replaced this one, and takes over its clean-ups.
+    - `behind`: the ledger was restored or salvaged, and may be behind the home.
+    - `turn`: its place in its key's lane. `ancestor`: it has replaced another run.
+    - `begun`, `finished`: `start_at` has passed; `finally` is over.
+    - `abandoned`: the rest of `finally` is not to be run.
+    - `blind`: the run resumed under a wrong clock, so its lateness is unknown.
+
+    `slots` holds all else, by scope and name, and is written a value at a time.
+    Scopes that begin with `#` belong to the engine; the rest hold variables.
+    """
+
+    __slots__ = (
+        *("_announced", "_collected", "_record_stale", "_watchers", "accepted"),
+        *("announced_status", "closed", "context", "cursor", "engine", "finished"),
+        *("plan", "record", "resumed", "slots", "steps", "strand", "ticket", "void"),
+        "winder",
+    )
+
+    def __init__(self, engine: Engine, record: RunRecord, plan: Plan) -> None:
+        self.engine = engine
+        self.record = record
+        self.plan = plan
+        self.context = Context(
+            record.user_id, record.parent_context_id, record.context_id
+        )
+        self.cursor: dict[str, Any] = {}
+        self.slots: dict[str, dict[str, Any]] = {}
+        # The steps that have begun and not ended, by ID.
+        self.steps: dict[int, Step] = {}
+        self.ticket: Ticket | None = None
+        # The strand that follows the plan, and the one that sends the wind-down.
+        self.strand: Strand | None = None
+        self.winder: Strand | None = None
+        self.resumed = False
+        # On disk. A run whose first commit fails is void, and is never written.
+        self.accepted = False
+        self.void = False
+        # `finally` is over too. Only a wind-down can keep a finished run open.
+        self.finished = False
+        self.closed = False
+        self.announced_status: RunStatus | None = None
+        self._record_stale = False
+        self._collected: tuple[Any, ...] = ()
+        self._announced: tuple[Any, ...] = ()
+        self._watchers: list[asyncio.Future[None]] = []
+
+    # What is stored
+
+    def changed(self, *, record: bool = False) -> None:
+        """Have the cursor committed, and with `record` the record as well."""
+        self._record_stale |= record
+        self.engine.journal.changed(self)
+
+    def collect(self, batch: Batch) -> None:
+        """Put the present state in a commit."""
+        record = self.record
+        if self.void:
+            batch.forget(record.id)
+            return
+        summary = self.refresh()
+        if self._record_stale or summary != self._collected:
+            self._record_stale, self._collected = False, summary
+            batch.runs[record.id] = record.as_row()
+        if self.closed:
+            batch.closed.add(record.id)
+        else:
+            cursor = self.cursor | {"open": [*self.steps], "count": record.step_count}
+            now = self.engine.clock.now()
+            batch.cursors[record.id] = (record.id, now, codec.dumps(cursor))
+
+    def committed(self) -> None:
+        """Tell others of a change, now that it is on disk."""
+        self.accepted = True
+        if self._collected != self._announced and not self.void:
+            self._announced = self._collected
+            self.engine.announce(self, *self._collected[:2])
+
+    def store(self, scope: str, name: str, value: Any) -> None:
+        """Set one value."""
+        text = codec.dumps(value)
+        self.slots.setdefault(scope, {})[name] = value
+        self.engine.journal.pending.slots[self.record.id, scope, f"={name}"] = text
+
+    def stored(self, scope: str, name: str, default: Any = None) -> Any:
+        """Get one value."""
+        return self.slots[scope].get(name, default) if scope in self.slots else default
+
+    def open_scope(self, scope: str, values: Mapping[str, Any]) -> None:
+        """Give a scope its first values."""
+        text = codec.dumps(values)
+        self.slots[scope] = dict(values)
+        self.engine.journal.pending.slots[self.record.id, scope, ""] = text
+        self.note_secrets(self.slots[scope])
+
+    def leave_scope(self, scope: str) -> None:
+        """Forget a scope."""
+        if self.slots.pop(scope, None) is not None:
+            self.engine.journal.pending.left_scopes.add((self.record.id, scope))
+
+    def note_secrets(self, data: Any) -> None:
+        """Remember the secrets in `data`, to hide them wherever they turn up."""
+        if (found := secrets.find(data)) and found.difference(self.record.secrets):
+            self.record.secrets = sorted(found.union(self.record.secrets))
+            self.changed(record=True)
+
+    def script(self, entity_id: str) -> Routine | None:
+        """Return a script. One that only a template names is snapshotted now."""
+        if entity_id not in self.plan.scripts:
+            if (text := snapshot_script(self.engine.hass, entity_id)) is None:
+                return None
+            routine = self.plan.library.get_now(text, entity_id)
+            self.plan.scripts[entity_id] = routine
+            self.record.scripts[entity_id] = routine.digest
+            self.keep_routine(routine)
+        return self.plan.scripts[entity_id]
+
+    def keep_routine(self, routine: Routine) -> None:
+        """Have a part of the plan stored."""
+        self.note_secrets({"secret": [*routine.secrets]})
+        self.engine.keep_routine(routine)
+        self.changed(record=True)
+
+    def operation_id(self, step_id: str) -> str:
+        """Return a key that is the same each time that this step is tried."""
+        named = f"{self.record.nonce}/{step_id}".encode()
+        return f"op-{blake2b(named, digest_size=16).hexdigest()}"
+
+    # Steps
+
+    def begin_step(self, step_id: str, action: str) -> Step:
+        """Add a step to the ledger. The caller saves or ends it."""
+        record = self.record
+        id_ = record.id << STEP_BITS | record.step_count
+        record.step_count += 1
+        step = self.steps[id_] = Step(id_, step_id, action, self.engine.clock.now())
+        return step
+
+    def save_step(self, step: Step) -> None:
+        """Have a step committed as it stands."""
+        if not self.void:
+            self.engine.journal.put_step(step)
+        self.changed()
+
+    def end_step(
+        self,
+        step: Step,
+        status: StepStatus,
+        reason: Reason | None = None,
+        **facts: Any,
+    ) -> None:
+        """Record how a step ended."""
+        step.status, step.reason, step.ended = status, reason, self.engine.clock.now()
+        step.facts.update(facts)
+        for spent in ("parked", "token"):
+            step.facts.pop(spent, None)
+        self.save_step(step)
+        del self.steps[step.id]
+        self.pulse()
+
+    def drop_steps(self, drop: Callable[[Step], bool], reason: Reason) -> None:
+        """End steps that nothing follows any more. What may have left is uncertain."""
+        for step in [step for step in self.steps.values() if drop(step)]:
+            if step.attempts:
+                self.end_step(step, StepStatus.UNCERTAIN, step.reason or reason)
+            else:
+                self.end_step(step, StepStatus.SKIPPED, reason)
+
+    # Where it stands
+
+    @property
+    def parked(self) -> list[Step]:
+        """The steps that wait for a person, or for the disk."""
+        return [step for step in self.steps.values() if step.parked]
+
+    @property
+    def asking(self) -> list[Step]:
+        """The steps that wait for approval."""
+        return [step for step in self.steps.values() if "token" in step.facts]
+
+    @property
+    def idle(self) -> bool:
+        """Whether nothing will happen until time passes or someone acts."""
+        return (self.strand is None or self.strand.idle) and (
+            self.winder is None or self.winder.idle
+        )
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the run has done all that it can do for now."""
+        return self.closed or (self.idle and (self.finished or self.strand is not None))
+
+    def refresh(self) -> tuple[Any, ...]:
+        """Bring the record's derived fields up to date, and return them."""
+        record = self.record
+        parked, asking = self.parked, self.asking
+        ending = record.outcome is RunStatus.COMPLETED and not self.finished
+        if parked:
+            record.status = RunStatus.NEEDS_REVIEW
+        elif asking:
+            record.status = RunStatus.AWAITING_APPROVAL
+        elif record.outcome and not ending:
+            record.status = record.outcome
+        else:
+            record.status = RunStatus.WAITING if self.idle else RunStatus.RUNNING
+        reason = parked[0].reason if parked else self.cursor.get("reason")
+        record.reason = reason and Reason(reason)
+        record.approval_id = asking[0].facts["approval_id"] if asking else None
+        deadlines = [s.facts["due"] for s in self.steps.values() if "due" in s.facts]
+        if self.winder:
+            items = self.stored("#run", "wind", ())
+            deadlines += [item["due"] for item in items if not item.get("dormant")]
+        record.due = min(deadlines, default=None)
+        wanted = [step.id for step in parked + asking]
+        return (record.status, self.closed, record.reason, record.due, wanted)
+
+    def nudge(self) -> None:
+        """Have every waiting strand look again at what it waits for."""
+        for strand in (self.strand, self.winder):
+            if strand:
+                strand.nudge()
+
+    def paused(self, *, brief: bool) -> None:
+        """Note that a strand has begun to wait."""
+        if not brief and self.record.status is RunStatus.RUNNING:
+            self.changed()
+        self.pulse()
+
+    def pulse(self) -> None:
+        """Have everything in `until` look again."""
+        while self._watchers:
+            if not (watcher := self._watchers.pop()).done():
+                watcher.set_result(None)
+
+    async def until(self, reached: Callable[[], object]) -> None:
+        """Wait for something to be true of this run, or for the engine to stop."""
+        while not reached() and not self.engine.stopping:
+            self._watchers.append(watcher := self.engine.hass.loop.create_future())
+            await watcher

@@ -1,0 +1,161 @@
+"""The write-ahead rule: a command leaves only once its intent is on disk.
+
+Clean-ups of accepted runs are the one exception: they leave even if the disk fails.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from homeassistant.const import STATE_UNAVAILABLE
+from homeassistant.core import Context, HomeAssistant
+from homeassistant.exceptions import (
+    ServiceNotFound,
+    ServiceValidationError,
+    Unauthorized,
+)
+import probatio
+
+from .. import rules
+from ..model.commands import Call, Command, Effect, Kind
+from ..model.errors import LedgerError, StorageError
+from ..model.records import Step
+from . import authority, evidence, touches, winddown
+from .halts import Stopped
+from .strand import Strand
+
+type Sender = Callable[[], Awaitable[Any]]
+
+# How long a call in flight may go on once its strand is told to stop.
+PATIENCE_SECONDS = 10
+
+
+class NotRecorded(Exception):
+    """The intent could not be committed, so nothing was sent."""
+
+
+class TimedOut(Exception):
+    """The call outlasted its step's time-out. It may have had its effect."""
+
+
+async def call(
+    hass: HomeAssistant, what: Call, context: Context, *, respond: bool = False
+) -> Any:
+    """Make a call, and wait for it."""
+    domain, _, service = what.action.partition(".")
+    return await hass.services.async_call(
+        domain, service, dict(what.data), True, context, return_response=respond
+    )
+
+
+def is_refusal(err: Exception) -> bool:
+    """Tell whether an error means that trying again is pointless."""
+    return isinstance(
+        err, probatio.Invalid | ServiceValidationError | Unauthorized
+    ) and not isinstance(err, ServiceNotFound)
+
+
+async def _write_ahead(
+    strand: Strand, step: Step, command: Command, effects: list[Effect]
+) -> None:
+    run = strand.run
+    cleanup = touches.is_cleanup(effects)
+    if command.kind is Kind.LOOKUP or len(effects) > 1:
+        await evidence.tally(run, step, effects)
+    strand.check()
+    step.attempts += 1
+    touches.note_intent(run, effects)
+    if strand is not run.winder:
+        winddown.commanded(run, effects)
+    if command.kind not in (Kind.MESSAGE, Kind.READ):
+        strand.pace["resting"] = cleanup
+    run.engine.helpers.note(command)
+    run.save_step(step)
+    failed = False
+    try:
+        await run.engine.journal.commit()
+    except StorageError:
+        run.engine.refuse_if_new(run)
+        failed = not cleanup
+    if failed or strand.stopped:
+        step.attempts -= 1
+        run.save_step(step)
+        strand.check()
+        raise NotRecorded
+
+
+async def send(
+    strand: Strand, step: Step, only: list[Effect] | None, sender: Sender | None
+) -> Any:
+    """Send a step's call, or `only` some of its effects, and return the response."""
+    run, engine, command = strand.run, strand.run.engine, step.command
+    assert command
+    effects = command.effects if only is None else only
+    engine.in_flight.add(step)
+    try:
+        await _write_ahead(strand, step, command, effects)
+        get = engine.hass.states.get
+        unreachable = {
+            effect.entity_id
+            for effect in effects
+            if (state := get(effect.entity_id)) is None
+            or state.state == STATE_UNAVAILABLE
+        }
+        owed = {e.subject for e in effects if touches.must_arrive(run, e)}
+        try:
+            response = await _within_limit(strand, step, only, sender)
+        except Exception as err:
+            if engine.stopping:
+                # An integration that is shutting down says little by failing.
+                raise Stopped from err
+            if not is_refusal(err):
+                lost = [effect for effect in effects if effect.subject in owed]
+                engine.delivery.owe(run, step, lost)
+                touches.note_sent(run, lost)
+            raise
+    finally:
+        engine.in_flight.discard(step)
+        if run.winder:
+            run.winder.wake()
+        run.pulse()
+    engine.helpers.note(command)
+    engine.delivery.follow(run, step, effects, unreachable, owed)
+    touches.note_sent(run, effects)
+    if unreachable and engine.warming(run):
+        strand.unreached += tuple(unreachable.intersection(owed))
+    return response
+
+
+async def _within_limit(
+    strand: Strand, step: Step, only: list[Effect] | None, sender: Sender | None
+) -> Any:
+    run, hass, command = strand.run, strand.run.engine.hass, step.command
+    assert command
+    context = run.context
+    if context.user_id and touches.is_cleanup(only or command.effects):
+        context = await authority.for_cleanup(hass, context)
+    harmless = command.kind is Kind.READ or rules.ends_process(command.call.action)
+    strand.patience = 0 if harmless else PATIENCE_SECONDS
+    limit = asyncio.timeout(step.facts.get("policy", {}).get("timeout"))
+    try:
+        async with limit as strand.limit:
+            if sender:
+                return await sender()
+            if only is None:
+                respond = "respond" in step.facts
+                return await call(hass, command.call, context, respond=respond)
+            for effect in only:
+                await call(hass, effect.call, context)
+            return None
+    except TimeoutError:
+        if not limit.expired():
+            raise
+        strand.check()
+        raise TimedOut from None
+    except asyncio.CancelledError:
+        # A script that is stopped under its caller cancels the call, not this task.
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        raise LedgerError("call_interrupted") from None
+    finally:
+        strand.limit = None

@@ -1,0 +1,163 @@
+"""One line of execution in a run: the plan, a parallel branch, or a called script.
+
+A strand is stopped only where it waits, so it never leaves the run's state half made.
+"""
+
+import asyncio
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING
+
+from homeassistant.core import Event, EventStateChangedData, callback
+from homeassistant.helpers.event import async_track_state_change_event
+
+from .halts import Stopped
+
+if TYPE_CHECKING:
+    from .run import Run
+
+# A hold-up shorter than this is the hub being busy, not the run being late.
+_SLACK_SECONDS = 1
+
+
+class Strand:
+    """Waits, stops, and keeps account of lateness.
+
+    `pace` is stored in the cursor. `at` is when the strand should have got to where it
+    is, and `late` is how far behind it was by then. `resting` says that its last
+    command, messages aside, was a clean-up.
+    """
+
+    __slots__ = (
+        *("_brief", "_waiter", "children", "limit", "pace", "parent", "patience"),
+        *("run", "scripts", "stopped", "unreached"),
+    )
+
+    def __init__(
+        self, run: Run, pace: dict[str, float], parent: Strand | None = None
+    ) -> None:
+        self.run = run
+        self.pace = pace
+        self.parent = parent
+        self.children: list[Strand] = []
+        self.stopped: bool = run.engine.stopping or bool(parent and parent.stopped)
+        # The scripts that this strand is inside.
+        self.scripts: tuple[str, ...] = parent.scripts if parent else ()
+        # Entities that a clean-up could not reach yet. The next command waits for them.
+        self.unreached: tuple[str, ...] = ()
+        # The time limit of the call in flight, and how long a stop lets it go on.
+        self.limit: asyncio.Timeout | None = None
+        self.patience = 0.0
+        self._waiter: asyncio.Future[bool] | None = None
+        self._brief = False
+        if parent:
+            parent.children.append(self)
+
+    def leave(self) -> None:
+        """Detach from the parent."""
+        if self.parent:
+            self.parent.children.remove(self)
+            self.parent.unreached += self.unreached
+            self.run.changed()
+            self.run.pulse()
+
+    # Lateness
+
+    def lateness(self) -> float:
+        """Count the time since the strand last moved, and return how late it is."""
+        pace, now = self.pace, self.run.engine.clock.now()
+        if now - pace["at"] > _SLACK_SECONDS:
+            pace["late"] += now - pace["at"]
+        pace["at"] = now
+        return pace["late"]
+
+    def reached(self, moment: float | None = None) -> None:
+        """Note that the time up to `moment`, or up to now, was spent as planned."""
+        self.pace["at"] = self.run.engine.clock.now() if moment is None else moment
+
+    def go_ahead(self) -> None:
+        """Note a live trigger or a person's word, after which nothing is late."""
+        self.reached()
+        self.pace["late"] = 0
+        self.run.cursor.pop("blind", None)
+
+    # Waiting and stopping
+
+    @property
+    def idle(self) -> bool:
+        """Whether the strand waits for something that may take long."""
+        if self.children:
+            return all(child.idle for child in self.children)
+        return not (self._waiter is None or self._waiter.done() or self._brief)
+
+    def check(self) -> None:
+        """Raise if the strand was stopped."""
+        if self.stopped:
+            raise Stopped
+
+    def stop(self) -> None:
+        """Stop at the next wait. A call in flight gets a little time to land."""
+        if self.stopped:
+            return
+        self.stopped = True
+        for child in self.children:
+            child.stop()
+        if self.limit and not self.limit.expired():
+            when = self.run.engine.hass.loop.time() + self.patience
+            self.limit.reschedule(min(when, self.limit.when() or when))
+        self.wake()
+
+    def nudge(self) -> None:
+        """Wake this strand and all below it."""
+        self.wake()
+        for child in self.children:
+            child.nudge()
+
+    @callback
+    def wake(self, _event: Event[EventStateChangedData] | None = None) -> None:
+        """Have the strand look again at what it waits for."""
+        if self._waiter and not self._waiter.done():
+            self._waiter.set_result(False)
+
+    def _ring(self) -> None:
+        if self._waiter and not self._waiter.done():
+            self._waiter.set_result(True)
+
+    async def wait(
+        self,
+        until: Callable[[], object] = bool,
+        *,
+        due: Callable[[], float | None] | float | None = None,
+        entities: Collection[str] = (),
+        brief: bool = False,
+    ) -> bool:
+        """Wait for `until` to hold, and return False if `due` comes first.
+
+        Both are looked at again when one of `entities` changes, or on a `wake`.
+        """
+        engine = self.run.engine
+        current = due if callable(due) else lambda: due
+        self.check()
+        while not until():
+            deadline = current()
+            if deadline is not None:
+                if deadline <= engine.clock.now():
+                    return False
+                engine.clock.set_alarm(deadline, self._ring)
+            unsubscribe = entities and async_track_state_change_event(
+                engine.hass, entities, self.wake
+            )
+            self._waiter, self._brief = engine.hass.loop.create_future(), brief
+            self.run.paused(brief=brief)
+            try:
+                rang = await self._waiter
+            finally:
+                self._waiter = None
+                engine.clock.clear_alarm(self._ring)
+                if callable(unsubscribe):
+                    unsubscribe()
+            if engine.turnstile.spent():
+                await engine.turnstile.wait()
+            self.check()
+            if rang and deadline == current():
+                return bool(until())
+        return True

@@ -1,0 +1,125 @@
+"""What a run has done to each entity, and so what counts as cleaning up after it.
+
+A touch holds how the run found the entity (`earlier`), whether it has `moved` it from
+there, and the clean-ups `sent` since it last commanded anything to the contrary.
+"""
+
+from typing import Any
+
+from .. import rules
+from ..model.commands import Command, Effect, Kind
+from .run import Run
+
+_SCOPE = "#touched"
+
+type Touch = dict[str, Any]
+
+
+def touched(run: Run) -> dict[str, Touch]:
+    """Return the run's touches, by subject."""
+    return run.slots.get(_SCOPE, {})
+
+
+def adopt(heir: Run, subject: str, touch: Touch) -> None:
+    """Let a run answer for what another one did."""
+    if subject not in touched(heir):
+        heir.store(_SCOPE, subject, touch)
+
+
+def undoes(run: Run, effect: Effect) -> bool:
+    """Tell whether an effect brings its entity to rest, or back to how it was."""
+    if effect.kind is not Kind.SETTING:
+        return False
+    if effect.rest:
+        return True
+    touch = touched(run).get(effect.subject)
+    return bool(touch and touch["moved"] and rules.restores(effect, touch["earlier"]))
+
+
+def classify(run: Run, command: Command) -> Command:
+    """Mark the effects that are clean-ups. Guarded beats clean-up."""
+    for effect in command.effects:
+        effect.cleanup = not effect.guarded and undoes(run, effect)
+    return command
+
+
+def is_cleanup(effects: list[Effect]) -> bool:
+    """Tell whether there are effects, and all are clean-ups."""
+    return bool(effects) and all(effect.cleanup for effect in effects)
+
+
+def after(touch: Touch, effect: Effect) -> Touch:
+    """Return a touch as it is once a clean-up has been sent."""
+    sent = touch["sent"] if touch["rest"] == effect.rest else []
+    if effect.call.action not in sent:
+        sent = [*sent, effect.call.action]
+    return touch | {"rest": effect.rest, "sent": sent}
+
+
+def is_needed(touch: Touch | None, effect: Effect) -> bool:
+    """Tell whether a clean-up is for a touched entity, and has yet to be sent."""
+    return touch is not None and not (
+        touch["rest"] == effect.rest and effect.call.action in touch["sent"]
+    )
+
+
+def left_on(run: Run, subject: str) -> bool:
+    """Tell whether the run's last word on an entity was anything but rest."""
+    touch = touched(run).get(subject)
+    return bool(touch and not touch["rest"])
+
+
+def note_intent(run: Run, effects: list[Effect]) -> None:
+    """Touch entities. From here on the command may have reached them."""
+    for effect in effects:
+        if effect.kind is Kind.READ:
+            continue
+        old = touched(run).get(effect.subject)
+        if old is None:
+            run.engine.journal.pending.touches.add((effect.entity_id, run.record.id))
+        rests = effect.rest and not must_arrive(run, effect)
+        touch = old or {"earlier": effect.before, "moved": False, "rest": rests}
+        touch = touch | {"rest": touch["rest"] and effect.rest}
+        if not (old and effect.cleanup and old["rest"] == effect.rest):
+            touch["sent"] = []
+        touch["moved"] = touch["moved"] or not rules.restores(effect, touch["earlier"])
+        if touch != old:
+            run.store(_SCOPE, effect.subject, touch)
+
+
+def note_sent(run: Run, effects: list[Effect]) -> None:
+    """Note clean-ups that were sent, or that are now owed."""
+    for effect in effects:
+        old = touched(run).get(effect.subject)
+        if old and undoes(run, effect) and (touch := after(old, effect)) != old:
+            run.store(_SCOPE, effect.subject, touch)
+
+
+def note_what_is_on(run: Run) -> None:
+    """Before a wait, remember which of the plan's entities are on.
+
+    After a restart they may be unavailable, and nothing else would tell.
+    """
+    get = run.engine.hass.states.get
+    was_on = set(run.stored("#run", "on", ()))
+    on = set(was_on)
+    for routine in run.plan.routines:
+        for entity_id in routine.mentions:
+            if state := get(entity_id):
+                if (resting := rules.at_rest(state)) is False:
+                    on.add(entity_id)
+                elif resting:
+                    on.discard(entity_id)
+    if on != was_on:
+        run.store("#run", "on", sorted(on))
+
+
+def must_arrive(run: Run, effect: Effect) -> bool:
+    """Tell whether a clean-up is owed if lost: its entity was last known to be on."""
+    if not effect.cleanup:
+        return False
+    if not effect.rest or left_on(run, effect.subject):
+        return True
+    if state := run.engine.home.last_known(effect.entity_id):
+        return rules.at_rest(state) is False
+    return effect.entity_id in run.stored("#run", "on", ())

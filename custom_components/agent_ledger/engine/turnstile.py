@@ -1,0 +1,38 @@
+"""Sharing the event loop: runs get a few milliseconds of each turn, between them."""
+
+import asyncio
+from collections import deque
+from time import perf_counter
+
+_SLICE_SECONDS = 0.004
+_LET_THROUGH = 32
+
+
+class Turnstile:
+    """Work that finds the slice `spent` goes on in a later turn, in order."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._ends: float | None = None
+        self._queue: deque[asyncio.Future[None]] = deque()
+
+    def spent(self) -> bool:
+        """Tell whether runs have had their share of this turn of the event loop."""
+        if self._ends is None:
+            self._ends = perf_counter() + _SLICE_SECONDS
+            self._loop.call_soon(self._next_turn)
+            return False
+        return perf_counter() > self._ends
+
+    def wait(self) -> asyncio.Future[None]:
+        """Queue for a later turn."""
+        self._queue.append(future := self._loop.create_future())
+        return future
+
+    def _next_turn(self) -> None:
+        self._ends = None
+        for _ in range(min(_LET_THROUGH, len(self._queue))):
+            if not (future := self._queue.popleft()).done():
+                future.set_result(None)
+        if self._queue:
+            self.spent()
