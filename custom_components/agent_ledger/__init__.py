@@ -1,1 +1,60 @@
 """Agent Ledger: durable runs and agent memory for Home Assistant."""
+
+from functools import partial
+
+from homeassistant.const import EVENT_HOMEASSISTANT_FINAL_WRITE, Platform
+from homeassistant.core import Event, HassJob, HomeAssistant
+from homeassistant.exceptions import ConfigEntryError, ConfigEntryNotReady
+from homeassistant.helpers import config_validation as cv
+from homeassistant.helpers.typing import ConfigType
+
+from .actions import register_actions
+from .const import DOMAIN
+from .engine.engine import Engine
+from .engine.settings import Settings
+from .model.errors import NewerFormat, StorageError
+from .runtime import LedgerEntry, Runtime
+
+CONFIG_SCHEMA = cv.config_entry_only_config_schema(DOMAIN)
+PLATFORMS = [Platform.BINARY_SENSOR, Platform.EVENT, Platform.SENSOR]
+
+
+async def async_setup(hass: HomeAssistant, config: ConfigType) -> bool:
+    """Set up what does not depend on the config entry."""
+    register_actions(hass)
+    return True
+
+
+async def async_setup_entry(hass: HomeAssistant, entry: LedgerEntry) -> bool:
+    """Open the ledger, and take up its runs."""
+    reload = partial(hass.config_entries.async_schedule_reload, entry.entry_id)
+    engine = Engine(hass, Settings.from_options(entry.options), on_damage=reload)
+    try:
+        await engine.open()
+    except StorageError as err:
+        raise (
+            ConfigEntryError if isinstance(err, NewerFormat) else ConfigEntryNotReady
+        )(
+            translation_domain=DOMAIN,
+            translation_key=err.translation_key,
+            translation_placeholders=err.translation_placeholders,
+        ) from err
+    entry.async_on_unload(engine.close)
+    entry.runtime_data = Runtime(engine)
+
+    async def close(_event: Event) -> None:
+        await engine.close()
+
+    # Home Assistant does not unload entries when it stops.
+    entry.async_on_unload(hass.async_add_shutdown_job(HassJob(engine.drain)))
+    entry.async_on_unload(hass.bus.async_listen(EVENT_HOMEASSISTANT_FINAL_WRITE, close))
+
+    await hass.config_entries.async_forward_entry_setups(entry, PLATFORMS)
+    engine.begin()
+    return True
+
+
+async def async_unload_entry(hass: HomeAssistant, entry: LedgerEntry) -> bool:
+    """Close the ledger. Open runs go on when it is next loaded."""
+    await entry.runtime_data.engine.close()
+    return await hass.config_entries.async_unload_platforms(entry, PLATFORMS)

@@ -6,6 +6,7 @@ from homeassistant.config_entries import ConfigEntry
 from homeassistant.core import HomeAssistant
 
 from .const import DOMAIN
+from .engine.engine import Engine
 from .model.errors import Refused
 
 
@@ -13,8 +14,18 @@ from .model.errors import Refused
 class Runtime:
     """The parts that every way in shares."""
 
+    engine: Engine
+
 
 type LedgerEntry = ConfigEntry[Runtime]
+
+
+async def await_runtime(hass: HomeAssistant) -> Runtime:
+    """Return the integration once a reload, if one is under way, is over."""
+    for entry in hass.config_entries.async_entries(DOMAIN):
+        async with entry.setup_lock:
+            pass
+    return get_runtime(hass)
 
 
 def get_runtime(hass: HomeAssistant) -> Runtime:

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from homeassistant.core import HomeAssistant, ServiceCall, SupportsResponse
 
 from ..const import DOMAIN
-from ..model.caller import SYSTEM, Caller
-from ..model.errors import Refused
-from ..runtime import Runtime, get_runtime
+from ..engine.authority import identify
+from ..model.caller import Caller
+from ..runtime import Runtime, await_runtime
 
 
 class Action(NamedTuple):
@@ -20,19 +20,9 @@ class Action(NamedTuple):
     handler: Callable[[Runtime, Caller, ServiceCall], Awaitable[dict[str, Any]]]
 
 
-async def identify(hass: HomeAssistant, user_id: str | None) -> Caller:
-    """Look a user up. Home Assistant lets deleted and deactivated ones through."""
-    if user_id is None:
-        return SYSTEM
-    user = await hass.auth.async_get_user(user_id)
-    if user is None or not user.is_active:
-        raise Refused("user_inactive")
-    return Caller(user.id, user.is_admin)
-
-
 async def _handle(action: Action, call: ServiceCall) -> dict[str, Any]:
     caller = await identify(call.hass, call.context.user_id)
-    return await action.handler(get_runtime(call.hass), caller, call)
+    return await action.handler(await await_runtime(call.hass), caller, call)
 
 
 def register(hass: HomeAssistant, actions: list[Action]) -> None:

@@ -1,0 +1,94 @@
+"""Adding the integration needs no input. Everything else is an option."""
+
+from typing import Any
+
+from homeassistant.config_entries import (
+    ConfigEntry,
+    ConfigFlow,
+    ConfigFlowResult,
+    OptionsFlowWithReload,
+)
+from homeassistant.const import UnitOfTime
+from homeassistant.core import HomeAssistant, callback
+from homeassistant.helpers import selector
+import probatio
+
+from .const import (
+    CONF_ENTITY_WAIT,
+    CONF_GRACE,
+    CONF_GUARDED,
+    CONF_KEEP_DAYS,
+    CONF_NOTIFY,
+    DOMAIN,
+    NAME,
+)
+from .engine.settings import DEFAULTS
+
+
+class LedgerConfigFlow(ConfigFlow, domain=DOMAIN):
+    """Creates the one config entry."""
+
+    async def async_step_user(
+        self, user_input: dict[str, Any] | None = None
+    ) -> ConfigFlowResult:
+        """Ask for confirmation."""
+        if user_input is None:
+            return self.async_show_form(step_id="user")
+        return self.async_create_entry(title=NAME, data={})
+
+    @staticmethod
+    @callback
+    def async_get_options_flow(config_entry: ConfigEntry) -> LedgerOptionsFlow:
+        """Return the options flow."""
+        return LedgerOptionsFlow()
+
+
+def _number(name: str, least: int, most: int, unit: UnitOfTime) -> dict[Any, Any]:
+    config = selector.NumberSelectorConfig(
+        min=least,
+        max=most,
+        step="any",
+        unit_of_measurement=unit,
+        mode=selector.NumberSelectorMode.BOX,
+    )
+    return {
+        probatio.Required(name, default=DEFAULTS[name]): selector.NumberSelector(config)
+    }
+
+
+def _options(hass: HomeAssistant) -> probatio.Schema:
+    phones = sorted(
+        f"notify.{name}"
+        for name in hass.services.async_services_for_domain("notify")
+        if name.startswith("mobile_app_")
+    )
+    return probatio.Schema(
+        {
+            probatio.Optional(CONF_NOTIFY): selector.SelectSelector(
+                selector.SelectSelectorConfig(
+                    options=phones, multiple=True, custom_value=True
+                )
+            ),
+            probatio.Optional(CONF_GUARDED): selector.EntitySelector(
+                selector.EntitySelectorConfig(multiple=True)
+            ),
+            **_number(CONF_GRACE, 0, 10_080, UnitOfTime.MINUTES),
+            **_number(CONF_ENTITY_WAIT, 0, 3600, UnitOfTime.SECONDS),
+            **_number(CONF_KEEP_DAYS, 1, 3650, UnitOfTime.DAYS),
+        }
+    )
+
+
+class LedgerOptionsFlow(OptionsFlowWithReload):
+    """Edits the options. Open runs carry on through the reload."""
+
+    async def async_step_init(
+        self, user_input: dict[str, Any] | None = None
+    ) -> ConfigFlowResult:
+        """Show the options, or save them."""
+        if user_input is not None:
+            return self.async_create_entry(data=user_input)
+        schema = self.add_suggested_values_to_schema(
+            _options(self.hass), self.config_entry.options
+        )
+        return self.async_show_form(step_id="init", data_schema=schema)
