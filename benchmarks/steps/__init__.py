@@ -1,0 +1,1 @@
+"""Durable steps through Agent Ledger, timed beside DBOS and LangGraph."""
