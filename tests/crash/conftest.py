@@ -36,3 +36,4 @@ async def hub(tmp_path, devices, template):
     print(hub.log)  # noqa: T201
     assert "Detected blocking call" not in hub.log
     assert "never retrieved" not in hub.log
+    assert "custom_components/agent_ledger" not in hub.log, "A traceback was logged"

@@ -2,6 +2,8 @@
 
 import asyncio
 
+import pytest
+
 from demo.devices import Fault
 from demo.hub import until
 from tests.crash.plans import (
@@ -73,7 +75,9 @@ async def test_valve_that_reconnects_late_is_closed_unless_commanded_since(
         assert statuses(run, "valve.close_valve") == ["owed"]
     await hub.call("valve.open_valve", entity_id="valve.zone_2", user="alice")
     await asyncio.sleep(0.5)
-    await outage(hub, 600)  # The debt, and its end, are on disk too.
+    await outage(hub, 0)  # The debt, and its end, are on disk too.
+    hub.shift_clock(600)
+    await asyncio.sleep(1.5)  # Past the entity wait.
     for zone in 2, 1:
         devices.set(f"valve.zone_{zone}", online=True)
 
@@ -88,6 +92,8 @@ async def test_close_that_the_radio_lost_is_sent_again_after_a_kill(hub, devices
     valve.faults += [Fault.NONE, Fault.DROP]
     await hub.boot()
     await start(hub, "garden", *water(1), wait=True)
+    await hub.kill()
+    assert (valve.received, valve.state) == (["open", "close"], "open")
 
     await outage(hub, 60)
 
@@ -214,14 +220,15 @@ async def test_valve_closes_when_the_hub_boots_a_year_behind(hub, devices):
     assert seconds_open(devices["valve.zone_1"]) >= 3.9
 
 
-async def test_valve_closes_when_a_wrong_clock_is_put_right(hub, devices):
+@pytest.mark.parametrize("behind", [0, YEAR])
+async def test_valve_closes_when_the_clock_jumps_past_its_time(hub, devices, behind):
+    valve = devices["valve.zone_1"]
     await hub.boot()
     await start_waiting(hub, "garden", *water(1, delay(HOUR)))
-    await outage(hub, -YEAR)
+    await outage(hub, -behind)
     await hub.run_reaches("garden", "waiting")
-    assert devices["valve.zone_1"].received == ["open"]
+    assert valve.received == ["open"]
 
-    hub.shift_clock(YEAR + 2 * HOUR)
+    hub.shift_clock(behind + 2 * HOUR)
 
-    await until(lambda: devices["valve.zone_1"].state == "closed", timeout=90)
-    assert devices["valve.zone_1"].received == ["open", "close"]
+    await receives(valve, "open", "close")
