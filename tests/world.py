@@ -81,6 +81,8 @@ class World:
         self.hass = hass
         self.admin = admin
         self.freezer = None
+        # The ID of the run that was last started.
+        self.last = None
         self.entry = MockConfigEntry(domain=DOMAIN, title="Agent Ledger")
         # What devices received, as "verb entity_id", and the data of opaque calls.
         self.received = []
@@ -239,7 +241,7 @@ class World:
 
     # The integration
 
-    async def call(self, name, user=None, **data):
+    async def call(self, name, user=None, /, **data):
         context = Context(user_id=user and user.id)
         return await self.hass.services.async_call(
             DOMAIN, name, data, blocking=True, context=context, return_response=True

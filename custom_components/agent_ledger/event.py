@@ -46,12 +46,13 @@ class RunEvent(LedgerEntity, EventEntity):
         if status and status != earlier and status not in _UNEVENTFUL:
             events.append(status.value)
         for event_type in events:
+            hide = Redactor(record.secrets)
             self._trigger_event(
                 event_type,
                 {
-                    "run_id": record.run_id,
-                    "name": Redactor(record.secrets).text(record.name),
-                    "key": record.key,
+                    "run_id": hide(record.run_id),
+                    "name": hide(record.name),
+                    "key": hide(record.key),
                     "reason_code": None if event_type == _STARTED else record.reason,
                 },
             )

@@ -11,7 +11,7 @@ from ..model.errors import Refused, StorageError
 from ..model.records import RunRecord
 from ..model.secrets import Redactor
 from ..model.status import Mode
-from . import authority, requests
+from . import authority, requests, winddown
 from .lanes import Ticket
 from .nodes import MAX_NESTING
 from .plan import Plan
@@ -42,8 +42,9 @@ async def start(engine: Engine, request: Request) -> Started:
     plan = Plan(engine.routines)
     run = None
     try:
+        parent = request.parent.plan if request.parent else None
         await plan.take(
-            engine.hass, request.steps, request.script, request.final, request.parent
+            engine.hass, request.steps, request.script, request.final, parent
         )
         fingerprint = plan.fingerprint()
         standing = await _standing(engine, request, fingerprint)
@@ -132,14 +133,16 @@ def _admit(engine: Engine, request: Request, plan: Plan, fingerprint: str) -> Ru
     run.open_scope("", request.variables)
     for routine in plan.routines:
         run.keep_routine(routine)
+    if request.parent and request.origin == request.key is not None:
+        winddown.pass_down(request.parent, run)
     engine.launch(run)
     return run
 
 
 def join_lane(run: Run) -> None:
     """Give a run with a key its place."""
-    if (key := run.record.key) is not None:
-        run.ticket = Ticket(
-            key, run.record.mode, run, run.cursor.setdefault("turn", {})
-        )
+    record = run.record
+    if record.key is not None:
+        turn = run.cursor.setdefault("turn", {})
+        run.ticket = Ticket(record.key, record.mode, run, turn, record.invocation)
         run.engine.lanes.join(run.ticket)

@@ -84,10 +84,8 @@ class Dispatch:
         following: Phase = phase
         while following:
             following = await following()
-        if "reviewed" in step.facts:
-            self.run.nudge()
-            if "wound" in self.run.cursor:
-                ending.give_up(self.strand, RunStatus.CANCELLED, Reason.WOUND_DOWN)
+        if "reviewed" in step.facts and "wound" in self.run.cursor:
+            ending.give_up(self.strand, RunStatus.CANCELLED, Reason.WOUND_DOWN)
         return self._response
 
     def _end(self, status: StepStatus, reason: Reason | None = None) -> Phase:

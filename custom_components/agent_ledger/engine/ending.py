@@ -5,7 +5,7 @@ from typing import NoReturn
 
 from ..model.records import Step
 from ..model.status import Reason, RunStatus, StepStatus
-from . import lookahead, winddown
+from . import lookahead, touches, winddown
 from .halts import Stopped
 from .run import Run
 from .strand import Strand
@@ -74,13 +74,13 @@ def end(
     record = run.record
     outlook = lookahead.Outlook()
     if record.outcome is None:
-        if outcome is not RunStatus.COMPLETED and winddown.may_be_needed(run):
+        if outcome is not RunStatus.COMPLETED and touches.touched(run):
             outlook = lookahead.of_run(run, with_finally="behind" in run.cursor)
         record.outcome, record.ended = outcome, run.engine.clock.now()
         run.cursor["reason"] = reason
         run.cursor.pop("wound", None)
         _halt(run)
-    elif run.parked or not clean_up:
+    elif run.parked or run.void or not clean_up:
         abandon_finally(run)
 
     if not clean_up:

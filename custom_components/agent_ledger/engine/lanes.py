@@ -20,6 +20,8 @@ class Ticket:
     mode: Mode
     run: Run
     turn: dict[str, Any]
+    # The firing of an automation or script that it belongs to.
+    invocation: str | None
     # Stops a called script. None for a run, which is ended instead.
     cut_short: Callable[[Reason, Run | None], None] | None = None
 
@@ -34,9 +36,14 @@ class Ticket:
         """Whether it holds the key, and is not merely tidying up after a bad end."""
         return self.holds and self.run.record.outcome in (None, RunStatus.COMPLETED)
 
+    @property
+    def is_block(self) -> bool:
+        """Whether it stands for steps of its own, not for a script."""
+        return self.cut_short is None and self.run.record.script is None
+
     def is_part_of(self, invocation: str | None) -> bool:
         """Tell whether the same firing of an automation or script started it."""
-        return invocation is not None and invocation == self.run.record.invocation
+        return invocation is not None and invocation == self.invocation
 
     def stop(self, reason: Reason, heir: Run | None = None) -> None:
         """Make it give up its place."""
@@ -173,7 +180,7 @@ class Lanes:
         for other in self._lanes[ticket.key].copy():
             if other is ticket:
                 break
-            if not ticket.cut_short and other.is_part_of(run.record.invocation):
+            if ticket.is_block and other.is_part_of(ticket.invocation):
                 continue
             if other.is_under_way and ticket.mode is Mode.RESTART:
                 other.stop(Reason.REPLACED, heir)

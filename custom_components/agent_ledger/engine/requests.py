@@ -13,7 +13,7 @@ from ..home import internals
 from ..model.errors import Refused
 from ..model.status import Mode
 from .nodes import format_path
-from .plan import Plan
+from .run import Run
 from .schemas import RUN_FIELDS, run_schema
 from .strand import Strand
 
@@ -46,8 +46,8 @@ class Request:
     grace: float | None = None
     origin: str | None = None
     invocation: str | None = None
-    # For a run that a plan starts: the parent's scripts, and how late the parent is.
-    parent: Plan | None = None
+    # For a run that a plan starts: that plan's run, and how late it is.
+    parent: Run | None = None
     late: float = 0
 
 
@@ -59,7 +59,7 @@ def with_this(
     return {"this": state and state.as_dict(), **variables}
 
 
-def _invocation(variables: Mapping[str, Any], context: Context) -> str | None:
+def firing(variables: Mapping[str, Any], context: Context) -> str | None:
     """Name one firing of an automation or script: each updates the entity's state."""
     this = variables.get("this")
     if not isinstance(this, Mapping) or "entity_id" not in this:
@@ -125,7 +125,7 @@ def from_block(
         path: list[Any] = err.path
         raise Refused("bad_step", path=format_path((*path,)), error=err.msg) from err
     fields["variables"] = given if "script" in fields else variables | given
-    invocation = _invocation(variables, context)
+    invocation = firing(variables, context)
     origin = variables["this"]["entity_id"] if invocation else None
     if origin and not origin.startswith(("automation.", "script.")):
         origin = None
@@ -137,7 +137,7 @@ def from_block(
 def invocation_of(request: Request) -> str | None:
     """Name the firing that a run belongs to. Blocks in its script belong to it too."""
     if request.script:
-        return _invocation(request.variables, request.context)
+        return firing(request.variables, request.context)
     return request.invocation
 
 
@@ -146,6 +146,6 @@ def as_child(request: Request, strand: Strand, run_id: str) -> Request:
     return replace(
         request,
         run_id=request.run_id or run_id,
-        parent=strand.run.plan,
+        parent=strand.run,
         late=0 if strand.run.record.outcome else strand.lateness(),
     )

@@ -189,6 +189,9 @@ class Run:
             step.facts.pop(spent, None)
         self.save_step(step)
         del self.steps[step.id]
+        if "reviewed" in step.facts:
+            # Other branches were held for it.
+            self.nudge()
         self.pulse()
 
     def drop_steps(self, drop: Callable[[Step], bool], reason: Reason) -> None:

@@ -68,8 +68,11 @@ def run_schema(extra: VolDictType) -> probatio.All[Any]:
 
 
 def _notify_action(value: Any) -> str:
-    name = cv.string(value)
-    return cv.service(name if "." in name else f"notify.{name}")
+    # Whatever is named here is handed the token that answers the question.
+    name = cv.string(value).removeprefix("notify.")
+    if "." in name:
+        raise probatio.Invalid("expected a notify action")
+    return cv.service(f"notify.{name}")
 
 
 ASK_FIELDS: Final[VolDictType] = {

@@ -85,7 +85,10 @@ async def carry_on(spot: Spot, run_block: BlockRunner) -> Any:
     strand = Strand(run, spot.strand.pace, spot.strand)
     strand.scripts += (state["script"],)
     cut_short = partial(_cut_short, spot, strand)
-    ticket = Ticket(state["script"], routine.mode, run, state["turn"], cut_short)
+    firing = requests.firing(scope.variables(), run.context)
+    ticket = Ticket(
+        state["script"], routine.mode, run, state["turn"], firing, cut_short
+    )
     response = None
     try:
         if "cut" not in state:

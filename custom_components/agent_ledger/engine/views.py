@@ -58,7 +58,7 @@ def summary(hass: HomeAssistant, record: RunRecord) -> View:
         "approval_id": record.approval_id,
         "response": hide(codec.plain(record.response)),
         "conversation_response": hide(record.conversation_response),
-        "key": record.key,
+        "key": hide(record.key),
         "mode": record.mode.value,
         "script": record.script,
         "origin": record.origin,

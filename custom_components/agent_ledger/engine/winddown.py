@@ -62,6 +62,9 @@ def _needed(run: Run, outlook: Outlook) -> Iterator[tuple[Sighting, Effect]]:
 
 
 def _items(run: Run, outlook: Outlook) -> list[Item]:
+    if run.void:
+        # None of its intents reached the disk, so none of its commands left.
+        return []
     order = {sighting.step_id: i for i, sighting in enumerate(outlook.commands)}
     chosen = sorted(_needed(run, outlook), key=lambda each: order[each[0].step_id])
     return [item(sighting, effect) for sighting, effect in chosen]
@@ -179,6 +182,14 @@ def pass_on(run: Run, sighting: Sighting) -> bool:
     return True
 
 
+def pass_down(run: Run, child: Run) -> None:
+    """Give inherited clean-ups to the block that does the work of a run's script."""
+    if dormant := [each for each in items(run) if each.get("dormant")]:
+        save(run, [each for each in items(run) if not each.get("dormant")])
+        for each in dormant:
+            _bequeath(run, child, each)
+
+
 def _bequeath(run: Run, heir: Run, each: Item) -> None:
     if touch := touches.touched(run).get(each["subject"]):
         touches.adopt(heir, each["subject"], touch)
@@ -201,8 +212,3 @@ def commanded(run: Run, effects: list[Effect]) -> None:
     ]
     if len(kept) < len(items(run)):
         save(run, kept)
-
-
-def may_be_needed(run: Run) -> bool:
-    """Tell whether the run has touched anything, and so whether to look ahead."""
-    return bool(touches.touched(run)) and not run.void

@@ -1,0 +1,194 @@
+"""IDs, keys and modes hold across restarts."""
+
+import asyncio
+from datetime import timedelta
+from unittest.mock import patch
+
+from homeassistant.util import dt as dt_util
+import pytest
+
+from custom_components.agent_ledger.model.errors import Refused
+from tests.world import FEED, act, delay, for_a_while, note, off, on
+
+ON, OFF = "turn_on light.hall", "turn_off light.hall"
+MARKED = [note("{{ n }} in"), delay(10), note("{{ n }} out")]
+
+
+async def test_the_same_id_and_plan_sends_nothing(world):
+    plan = {"run_id": "breakfast", "steps": [FEED]}
+    answers = await asyncio.gather(*(world.call("run", **plan) for _ in range(3)))
+    assert sorted(answer["started"] for answer in answers) == [False, False, True]
+    await world.crash()
+    reordered = [dict(reversed(FEED.items()))]
+    again = await world.call("run", run_id="breakfast", steps=reordered, wait=True)
+    assert (again["status"], world.received) == ("completed", ["press button.feeder"])
+
+
+async def test_an_id_is_not_shared_between_plans_or_users(world):
+    await world.run(FEED, run_id="x")
+    with pytest.raises(Refused, match="different plan"):
+        await world.run(note(1), run_id="x")
+    with pytest.raises(Refused, match="another user"):
+        await world.run(FEED, run_id="x", user=world.admin)
+
+
+@pytest.mark.parametrize(
+    ("mode", "expected"),
+    [
+        ("single", ["1 in", "1 out"]),
+        ("restart", ["1 in", "2 in", "3 in", "3 out"]),
+        ("queued", ["1 in", "1 out", "2 in", "2 out", "3 in", "3 out"]),
+        ("parallel", ["1 in", "2 in", "3 in", "1 out", "2 out", "3 out"]),
+    ],
+)
+async def test_a_mode_holds_across_restarts(clocked, mode, expected):
+    for n in (1, 2, 3):
+        await clocked.run(*MARKED, key="k", mode=mode, variables={"n": n})
+        await clocked.crash(minutes=1)
+    await clocked.advance(40)
+    assert clocked.notes == expected
+    assert not clocked.engine.runs
+
+
+async def test_a_queue_does_not_burst_after_a_long_outage(clocked):
+    for zone in ("valve.lawn", "valve.beds"):
+        await clocked.run(*for_a_while(zone), key="k", mode="queued")
+    await clocked.crash(minutes=360)
+    assert clocked.received == ["open_valve valve.lawn", "close_valve valve.lawn"]
+    assert await clocked.status() == "missed"
+
+
+async def test_cancel_by_key_starts_nothing_from_the_queue(world):
+    for n in (1, 2, 3):
+        await world.run(*MARKED, key="k", mode="queued", variables={"n": n})
+    answer = await world.call("cancel", key="k")
+    assert [run["status"] for run in answer["runs"]] == ["cancelled"] * 3
+    assert world.notes == ["1 in"]
+
+
+@pytest.mark.parametrize("in_finally", [False, True])
+async def test_a_motion_light_never_blinks(clocked, in_finally):
+    steps = for_a_while("light.hall", 5)
+    ending = {"finally_": [steps.pop()]} if in_finally else {}
+    await clocked.automation(clocked.block(*steps, **ending), mode="restart")
+    for _ in range(3):
+        await clocked.fire()
+        await clocked.advance(2)
+        await clocked.crash(minutes=2)
+    assert clocked.received == [ON] * 3
+    await clocked.advance(2)
+    assert clocked.received == [ON] * 3 + [OFF]
+
+
+async def test_a_successor_sends_what_it_does_not_command_itself(clocked):
+    for zone in ("valve.lawn", "valve.beds"):
+        await clocked.run(*for_a_while(zone), key="k", mode="restart")
+    await clocked.crash(minutes=21)
+    assert (clocked.state("valve.lawn"), clocked.state("valve.beds")) == ("closed",) * 2
+
+
+async def test_a_successor_restores_what_its_ancestor_found(clocked):
+    for _ in range(2):
+        steps = [off("switch.router"), delay(5), on("switch.router")]
+        await clocked.run(*steps, key="k", mode="restart")
+    await clocked.crash(minutes=360)
+    assert clocked.received == ["turn_off switch.router"] * 2 + [
+        "turn_on switch.router"
+    ]
+
+
+async def test_a_successor_that_begins_tomorrow_leaves_nothing_on(world):
+    plan = {"key": "k", "mode": "restart"}
+    await world.run(*for_a_while("light.hall"), **plan)
+    await world.run(FEED, start_at=dt_util.now() + timedelta(days=1), **plan)
+    assert world.received == [ON, OFF]
+
+
+@pytest.mark.parametrize("mode", ["single", "queued", "restart"])
+async def test_a_parked_run_does_not_block_tomorrows(clocked, mode):
+    clocked.kill_at("press button.feeder")
+    today = await clocked.run(FEED, key="k", mode=mode)
+    await clocked.crash(minutes=24 * 60)
+    await clocked.run(FEED, key="k", mode=mode)
+    assert await clocked.status() == "completed"
+    assert (await clocked.get(today))["reason_code"] == "superseded"
+
+
+async def test_a_script_brings_its_mode_and_limit(world):
+    await world.scripts(s={"sequence": delay(5), "mode": "parallel", "max": 2})
+    answers = [await world.call("run", script="script.s") for _ in range(3)]
+    assert [answer["started"] for answer in answers] == [True, True, False]
+    assert answers[0]["key"] == "script.s"
+
+
+async def test_a_called_script_keeps_its_queue_across_a_restart(clocked):
+    await clocked.scripts(s={"sequence": MARKED, "mode": "queued"})
+    await clocked.run(delay(1), act("script.s", n=3))
+    await clocked.run(act("script.s", n=1))
+    await clocked.run(script="script.s", variables={"n": 2})
+    await clocked.advance(2)
+    await clocked.crash(minutes=1)
+    await clocked.advance(30)
+    assert clocked.notes == ["1 in", "1 out", "2 in", "2 out", "3 in", "3 out"]
+
+
+async def test_a_called_script_that_is_restarted_lets_its_caller_go_on(clocked):
+    await clocked.scripts(s={"sequence": for_a_while("light.hall"), "mode": "restart"})
+    await clocked.run(act("script.s"), note(1))
+    await clocked.advance(5)
+    await clocked.run(act("script.s"), note(2))
+    await clocked.crash(minutes=19)
+    assert sorted(clocked.received) == ["test.note", ON, ON]
+    await clocked.advance(2)
+    assert (clocked.notes, clocked.received.count(OFF)) == ([1, 2], 1)
+
+
+async def test_turning_a_script_off_stops_it_wherever_it_runs(world):
+    await world.scripts(
+        s={
+            "sequence": [
+                on("{{ z }}") | {"action": "valve.open_valve"},
+                delay(5),
+                off("{{ z }}") | {"action": "valve.close_valve"},
+            ],
+            "mode": "parallel",
+        }
+    )
+    caller = await world.run(act("script.s", z="valve.lawn"), FEED)
+    own = await world.run(script="script.s", variables={"z": "valve.beds"})
+    await world.run(act("script.toggle", "script.s"))
+    assert (await world.status(caller), await world.status(own)) == (
+        "completed",
+        "cancelled",
+    )
+    assert (world.state("valve.lawn"), world.state("valve.beds")) == ("closed",) * 2
+
+
+async def test_editing_a_script_never_changes_a_run_in_flight(clocked):
+    await clocked.scripts(
+        outer={
+            "sequence": [
+                delay(1),
+                act("script.inner"),
+                act("script.turn_on", "script.inner"),
+            ]
+        },
+        inner={"sequence": note("old")},
+    )
+    await clocked.run(script="script.outer")
+    edited = {"script": {"inner": {"sequence": note("new")}}}
+    with patch("homeassistant.config.load_yaml_config_file", return_value=edited):
+        await clocked.hass.services.async_call("script", "reload", blocking=True)
+    await clocked.crash(minutes=2)
+    assert clocked.notes == ["old", "old"]
+
+
+async def test_a_plan_starts_another_run_once(world):
+    world.kill_at("press button.feeder")
+    await world.run(act("agent_ledger.run", steps=[FEED], wait=True), note(1))
+    await world.crash()
+    assert [run["status"] for run in await world.runs()] == [
+        "needs_review",
+        "completed",
+    ]
+    assert world.received == ["press button.feeder", "test.note"]
