@@ -70,6 +70,15 @@ def load(db: Connection) -> Stored:
     return stored
 
 
+def notes(db: Connection, kinds: Iterable[str]) -> dict[str, dict[str, Any]]:
+    """Read the notes of some kinds, by kind and name."""
+    sql = "SELECT name, value FROM notes WHERE kind = ?"
+    return {
+        kind: {name: codec.loads(value) for name, value in db.execute(sql, [kind])}
+        for kind in kinds
+    }
+
+
 def steps_by_id(db: Connection, ids: Iterable[int]) -> list[Step]:
     """Read particular steps."""
     rows = db.execute(f"SELECT * FROM steps WHERE id {_IN_LIST}", [json.dumps([*ids])])
