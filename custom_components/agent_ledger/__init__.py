@@ -13,6 +13,7 @@ from .const import DOMAIN
 from .engine.engine import Engine
 from .engine.settings import Settings
 from .model.errors import NewerFormat, StorageError
+from .notices import Notices, issues
 from .runtime import LedgerEntry, Runtime
 
 CONFIG_SCHEMA = cv.config_entry_only_config_schema(DOMAIN)
@@ -31,7 +32,10 @@ async def async_setup_entry(hass: HomeAssistant, entry: LedgerEntry) -> bool:
     engine = Engine(hass, Settings.from_options(entry.options), on_damage=reload)
     try:
         await engine.open()
+        entry.async_on_unload(engine.close)
+        notices = await Notices.set_up(engine, entry)
     except StorageError as err:
+        issues.cannot_use(hass, err)
         raise (
             ConfigEntryError if isinstance(err, NewerFormat) else ConfigEntryNotReady
         )(
@@ -39,8 +43,7 @@ async def async_setup_entry(hass: HomeAssistant, entry: LedgerEntry) -> bool:
             translation_key=err.translation_key,
             translation_placeholders=err.translation_placeholders,
         ) from err
-    entry.async_on_unload(engine.close)
-    entry.runtime_data = Runtime(engine)
+    entry.runtime_data = Runtime(engine, notices)
 
     async def close(_event: Event) -> None:
         await engine.close()
@@ -58,3 +61,8 @@ async def async_unload_entry(hass: HomeAssistant, entry: LedgerEntry) -> bool:
     """Close the ledger. Open runs go on when it is next loaded."""
     await entry.runtime_data.engine.close()
     return await hass.config_entries.async_unload_platforms(entry, PLATFORMS)
+
+
+async def async_remove_entry(hass: HomeAssistant, entry: LedgerEntry) -> None:
+    """Take down the repair issues. The files stay."""
+    issues.clear(hass, for_good=True)

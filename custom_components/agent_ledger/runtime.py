@@ -8,6 +8,7 @@ from homeassistant.core import HomeAssistant
 from .const import DOMAIN
 from .engine.engine import Engine
 from .model.errors import Refused
+from .notices import Notices
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +16,7 @@ class Runtime:
     """The parts that every way in shares."""
 
     engine: Engine
+    notices: Notices
 
 
 type LedgerEntry = ConfigEntry[Runtime]
