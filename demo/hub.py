@@ -82,7 +82,9 @@ class Hub:
         if template:
             shutil.copytree(template / "config", folder / "config", symlinks=True)
         self.files = ConfigDir(folder / "config")
-        self.config: dict[str, Any] = {"homeassistant": {"time_zone": "UTC"}}
+        self.config: dict[str, Any] = {
+            "homeassistant": {"time_zone": "UTC", "country": "GB"}
+        }
         """The content of `configuration.yaml`."""
         self.env = {"HUB_FULL": "1" if full else ""}
         self.tokens = {user: self.files.token(user) for user in USERS}
