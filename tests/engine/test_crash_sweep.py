@@ -160,7 +160,7 @@ class Sweep:
         for cut in count():
             was_cut, status = await self.play(cut)
             if not was_cut:
-                return cut
+                break
             received = self.commands()
             assert len(world.notes) == len({*world.notes}), "An effect was repeated"
             assert received <= whole, "An effect was repeated"
@@ -170,6 +170,7 @@ class Sweep:
             assert status in (None, whole_status, "cancelled")
             if status == whole_status == "completed":
                 assert self.outlets() == whole_outlets
+        return cut
 
 
 @pytest.mark.parametrize("seed", range(20))
