@@ -40,6 +40,7 @@ async def test_six_hour_outage_closes_zone_1_and_waters_no_more(hub, devices):
 
     await hub.run_reaches("garden", "missed")
     await receives(devices["valve.zone_1"], "open", "close")
+    await until(lambda: alerts(hub))
     assert devices["valve.zone_2"].received == []
     assert devices["valve.zone_3"].received == []
 
@@ -115,6 +116,7 @@ async def test_run_parked_in_an_opaque_call_closes_its_valve_on_time(hub, device
     assert seconds_open(valve) >= 4.9
     assert bell.received == ["ring"]
     assert devices["button.feeder"].received == []
+    assert await alerts(hub)
 
 
 async def test_message_in_flight_is_not_resent_and_the_run_goes_on(hub, devices):
@@ -149,7 +151,7 @@ async def test_router_comes_on_and_a_door_code_is_cleared_however_late(hub, devi
     assert "481516" not in str(await hub.ledger("get_run", run_id="guest")) + hub.log
 
 
-async def test_doors_due_during_an_outage_stay_put(hub, devices):
+async def test_doors_due_during_an_outage_stay_put_and_a_person_is_told(hub, devices):
     await hub.boot()
     await start_waiting(
         hub, "garage", delay(60), do("cover.open_cover", "cover.garage")
@@ -160,6 +162,7 @@ async def test_doors_due_during_an_outage_stay_put(hub, devices):
 
     for run_id in "garage", "door":
         await hub.run_reaches(run_id, "needs_review", "missed")
+    await until(lambda: alerts(hub))
     assert devices["cover.garage"].received == []
     assert devices["lock.front_door"].received == []
 
