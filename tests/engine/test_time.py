@@ -268,3 +268,19 @@ async def test_reschedule_to_a_time(clocked):
     assert answer["due_at"] == at.isoformat()
     await clocked.advance(3.1)
     assert clocked.state("valve.lawn") == "closed"
+
+
+@pytest.mark.parametrize(
+    "call", [act("script.gate"), act("script.turn_on", "script.gate")]
+)
+@pytest.mark.parametrize("step", [note(1), on("switch.relay"), {"event": "open"}])
+async def test_a_script_listed_in_the_options_is_guarded(clocked, call, step):
+    await clocked.scripts(gate={"sequence": step})
+    await clocked.configure(guarded=["script.gate"])
+    await clocked.run(delay(1), call)
+    await clocked.crash(minutes=5)
+    (parked,) = await clocked.runs(status="needs_review")
+    assert (clocked.received, parked["reason_code"]) == ([], "guarded_late")
+    assert (await clocked.resolve("retry", run_id=parked["run_id"]))[
+        "status"
+    ] == "completed"

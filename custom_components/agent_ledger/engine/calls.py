@@ -85,7 +85,7 @@ def _describe(spot: Spot, call: Call) -> Command:
             return Command(Call("script.turn_off", {"entity_id": named}), Kind.READ, [])
         if all(map(run.script, named)):
             return Command(Call(_START_SCRIPTS, data), Kind.READ, [])
-    command = touches.classify(run, run.engine.home.describe(call))
+    command = touches.describe(spot.strand, call)
     if call.action.endswith("text.set_value"):
         states = (hass.states.get(effect.entity_id) for effect in command.effects)
         for state in states:
@@ -169,7 +169,7 @@ async def device_action(spot: Spot) -> None:
                 Call(label, data), kind.get(config["domain"], Kind.OPAQUE), []
             )
         step = spot.begin(command.call.action)
-        step.intend(command)
+        step.intend(touches.guard_inside(spot.strand, command))
     assert step
     await _dispatch(spot, fresh=fresh, sender=perform if step.action == label else None)
 
@@ -188,7 +188,8 @@ async def fire_event(spot: Spot) -> None:
                 _LOGGER.error("Error rendering event data: %s", hide(str(err)))
         run.note_secrets(data)
         call = Call("event", {"event": config["event"], "event_data": data})
-        spot.begin().intend(Command(call, Kind.OPAQUE, []))
+        command = Command(call, Kind.OPAQUE, [])
+        spot.begin().intend(touches.guard_inside(spot.strand, command))
 
     async def fire() -> None:
         assert spot.step

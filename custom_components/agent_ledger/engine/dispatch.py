@@ -133,9 +133,9 @@ class Dispatch:
                 )
             if not (self._fresh or step.attempts or self._sender):
                 # The home has moved on since the step began.
-                described = run.engine.home.describe(self.command.call)
+                described = touches.describe(strand, self.command.call)
                 if described.effects:
-                    step.intend(touches.classify(run, described))
+                    step.intend(described)
             if late := self._if_late(self._only or self.command.effects):
                 return late
             await run.engine.authorise(run, self.command)

@@ -44,6 +44,7 @@ class Recovery:
         self._engine = engine
         self._stored = stored
         self._runs: list[tuple[Run, list[Step]]] = []
+        self._ended_before: set[Run] = set()
         life: dict[str, Any] | None = stored.notes[_META].get("life")
         alive = [run.updated for run in stored.runs]
         if life:
@@ -79,6 +80,8 @@ class Recovery:
         for run in runs:
             in_flight = [s for s in run.steps.values() if s.attempts and not s.parked]
             self._runs.append((run, in_flight))
+            if run.record.outcome:
+                self._ended_before.add(run)
             engine.launch(run)
             if engine.turnstile.spent():
                 await engine.turnstile.wait()
@@ -123,11 +126,13 @@ class Recovery:
             report.reconciled += statuses.count(StepStatus.DONE)
             if run.parked:
                 report.parked.append(run.record.run_id)
-            elif run.record.outcome is RunStatus.MISSED:
+            elif (
+                run.record.outcome is RunStatus.MISSED and run not in self._ended_before
+            ):
                 report.missed.append(run.record.run_id)
             elif StepStatus.UNCERTAIN in statuses:
                 report.uncertain.append(run.record.run_id)
-        self._runs = []
+        self._runs, self._ended_before = [], set()
         report.complete = True
         self.note_life()
         if not self.is_first_start:

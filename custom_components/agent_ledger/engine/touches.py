@@ -7,8 +7,9 @@ there, and the clean-ups `sent` since it last commanded anything to the contrary
 from typing import Any
 
 from .. import rules
-from ..model.commands import Command, Effect, Kind
+from ..model.commands import Call, Command, Effect, Kind
 from .run import Run
+from .strand import Strand
 
 _SCOPE = "#touched"
 
@@ -40,6 +41,24 @@ def classify(run: Run, command: Command) -> Command:
     """Mark the effects that are clean-ups. Guarded beats clean-up."""
     for effect in command.effects:
         effect.cleanup = not effect.guarded and undoes(run, effect)
+    return command
+
+
+def describe(strand: Strand, call: Call) -> Command:
+    """Return what a call would do, here and now."""
+    run = strand.run
+    return guard_inside(strand, classify(run, run.engine.home.describe(call)))
+
+
+def guard_inside(strand: Strand, command: Command) -> Command:
+    """Guard what a script that is listed as guarded does, its clean-ups aside."""
+    listed = strand.run.engine.settings.guarded
+    for script in strand.scripts:
+        if script in listed and command.kind not in (Kind.MESSAGE, Kind.READ):
+            if not command.effects:
+                command.effects.append(Effect(script, Kind.OPAQUE, command.call))
+            for effect in command.effects:
+                effect.guarded = not effect.cleanup
     return command
 
 
