@@ -348,7 +348,7 @@ async def test_burst_of_triggers_runs_once(home):
     assert home.notes == ["fed"]
 
 
-@pytest.mark.parametrize("recipe", re.findall("```yaml\n(.*?)```", RECIPES, re.S))
+@pytest.mark.parametrize("recipe", re.findall("```yaml\n(.*?)```", RECIPES, re.DOTALL))
 async def test_recipe_completes_after_a_kill(home, recipe):
     actions = parse_yaml(recipe.replace("YOUR_DEVICE_ID", home.block()["device_id"]))
     await home.report("binary_sensor.bowl_full", "off")
