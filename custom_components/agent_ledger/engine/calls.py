@@ -194,7 +194,7 @@ async def fire_event(spot: Spot) -> None:
     async def fire() -> None:
         assert spot.step
         assert spot.step.command
-        data = spot.step.command.call.data["event_data"]
+        data = dict(spot.step.command.call.data["event_data"])
         spot.hass.bus.async_fire(config["event"], data, context=run.context)
 
     await _dispatch(spot, fresh=fresh, sender=fire)

@@ -18,6 +18,7 @@ from homeassistant.helpers.typing import ConfigType
 import probatio
 
 from ..model import codec
+from ..model.commands import Call
 from ..model.errors import Refused
 from .schemas import ASK, IN_PLAN_KEYS, STEP
 
@@ -38,6 +39,8 @@ class Node:
     # Conditions, by the name of the block that they choose, or by their own key.
     tests: dict[str, list[ConfigType]] = field(default_factory=dict)
     templates: list[Template] = field(default_factory=list)
+    # For a call with nothing that could render differently: the call, and its rules.
+    rendered: tuple[Call, dict[str, Any]] | None = None
     _checkers: dict[str, list[condition.ConditionChecker]] | None = None
     _validated: Any = None
 

@@ -19,6 +19,23 @@ def render(
     """Return the call, and the rules that `agent_ledger.step` gives it."""
     if node.kind == cv.SCRIPT_ACTION_ACTIVATE_SCENE:
         return Call("scene.turn_on", {"entity_id": node.config["scene"]}), {}
+    if node.rendered is None:
+        call, policy = _render(hass, node, variables)
+        if node.templates or _has_registry_ids(node):
+            return call, policy
+        node.rendered = call, policy
+    call, policy = node.rendered
+    return Call(call.action, call.data.copy()), policy
+
+
+def _has_registry_ids(node: Node) -> bool:
+    """Such an ID stands for whatever its entity is called when the step is reached."""
+    return any("." not in one for one in node.config.get("target", {}).get("entity_id", ()))
+
+
+def _render(
+    hass: HomeAssistant, node: Node, variables: dict[str, Any]
+) -> tuple[Call, dict[str, Any]]:
     params = service.async_prepare_call_from_config(hass, node.config, variables)
     action = f"{params['domain']}.{params['service']}"
     data = params["service_data"] | (params["target"] or {})

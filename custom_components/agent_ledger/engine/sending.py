@@ -22,6 +22,7 @@ from ..model.errors import LedgerError, StorageError
 from ..model.records import Step
 from . import authority, evidence, touches, winddown
 from .halts import Stopped
+from .nodes import copy_tree
 from .strand import Strand
 
 type Sender = Callable[[], Awaitable[Any]]
@@ -44,7 +45,7 @@ async def call(
     """Make a call, and wait for it."""
     domain, _, service = what.action.partition(".")
     return await hass.services.async_call(
-        domain, service, dict(what.data), True, context, return_response=respond
+        domain, service, copy_tree(what.data), True, context, return_response=respond
     )
 
 

@@ -17,6 +17,7 @@ from zoneinfo import ZoneInfo
 
 from homeassistant.core import Context, Event, EventOrigin, State
 from homeassistant.helpers.template import Template
+import orjson
 
 _TAG = "$"
 _SCALARS = frozenset({str, int, float, bool, type(None)})
@@ -111,6 +112,14 @@ _read = json.JSONDecoder(object_hook=_decode).decode
 
 def dumps(value: Any) -> str:
     """Return `value` as text."""
+    # Most values are plain JSON, and proving that in C is quicker than walking them.
+    try:
+        text = orjson.dumps(value)
+    except TypeError:
+        pass
+    else:
+        if b'"$":' not in text and orjson.loads(text) == value:
+            return text.decode()
     return _write(_encode(value))
 
 
