@@ -89,6 +89,8 @@ class Hub:
         self.env = {"HUB_FULL": "1" if full else ""}
         self.tokens = {user: self.files.token(user) for user in USERS}
         self.clock_offset = 0.0
+        self.python = PYTHON
+        self.skip_pip = True
         self._log = folder / "hub.log"
         self._process: asyncio.subprocess.Process | None = None
         if integration:
@@ -134,13 +136,14 @@ class Hub:
         """Start the process, without waiting for it to be ready."""
         if self.pid:
             raise HubError("Home Assistant is already running")
-        if not PYTHON.exists():
+        if not self.python.exists():
             raise HubError("Run `uv sync --locked --project demo` first")
         self.files.listen_on(self.port)
         self.files.write_yaml(self.config)
         with self._log.open("ab") as log:
             self._process = await asyncio.create_subprocess_exec(
-                *(PYTHON, "-I", DEMO / "launch.py", "--skip-pip", "--log-no-color"),
+                *(self.python, "-I", DEMO / "launch.py", "--log-no-color"),
+                *(["--skip-pip"] if self.skip_pip else []),
                 *("--config", self.files.path),
                 env=os.environ
                 | self.env
