@@ -1,12 +1,13 @@
 """The device action "Start a durable run", in real automations and scripts."""
 
+import asyncio
 from unittest.mock import patch
 
 from homeassistant.components import device_automation
 from homeassistant.core import Context
 import pytest
 
-from tests.world import FEED, act, delay, for_a_while, note, on
+from tests.world import FEED, act, delay, for_a_while, note, off, on
 
 
 async def switch_off(world, **data):
@@ -169,3 +170,30 @@ async def test_a_motion_script_with_a_block_does_not_blink_when_run(world):
     await world.run(act("script.s"))
     assert world.received == ["turn_on light.hall"] * 3
     assert len(await world.runs(status="waiting")) == 1
+
+
+@pytest.mark.parametrize("mode", ["single", "restart", "queued"])
+async def test_run_action_inside_a_block_starts_its_run(clocked, mode):
+    inner = act("agent_ledger.run", steps=[note("inner")], wait=True)
+    await clocked.automation(clocked.block(inner, note("outer")), mode=mode)
+    await clocked.fire()
+    await clocked.advance(1)
+    assert clocked.notes == ["inner", "outer"]
+
+
+async def test_block_in_a_shutdown_automation_runs(world):
+    await world.report("switch.heater", "on")
+    await world.automation(
+        world.block(off("switch.heater")),
+        triggers=[{"trigger": "homeassistant", "event": "shutdown"}],
+    )
+    # What the first stage of a stop does.
+    hass = world.hass
+    await asyncio.gather(
+        *filter(
+            None,
+            (hass.async_run_hass_job(j.job, *j.args) for j in [*hass._shutdown_jobs]),
+        )
+    )
+    await asyncio.sleep(0.2)
+    assert world.state("switch.heater") == "off"

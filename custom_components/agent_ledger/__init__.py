@@ -49,7 +49,7 @@ async def async_setup_entry(hass: HomeAssistant, entry: LedgerEntry) -> bool:
         await engine.close()
 
     # Home Assistant does not unload entries when it stops.
-    entry.async_on_unload(hass.async_add_shutdown_job(HassJob(engine.drain)))
+    entry.async_on_unload(hass.async_add_shutdown_job(HassJob(engine.shut_down)))
     entry.async_on_unload(hass.bus.async_listen(EVENT_HOMEASSISTANT_FINAL_WRITE, close))
 
     await hass.config_entries.async_forward_entry_setups(entry, PLATFORMS)

@@ -1,12 +1,15 @@
 """Approvals, and who may do what."""
 
+from contextlib import suppress
+
 from homeassistant.core import Context
+from homeassistant.exceptions import HomeAssistantError
 from homeassistant.helpers import chat_session
 from homeassistant.setup import async_setup_component
 import pytest
-from pytest_homeassistant_custom_component.common import MockUser
+from pytest_homeassistant_custom_component.common import MockUser, async_capture_events
 
-from custom_components.agent_ledger.model.errors import Refused, StorageError
+from custom_components.agent_ledger.model.errors import Refused
 from tests.world import FEED, act, delay, for_a_while, note, off, on
 
 ASK = act("agent_ledger.ask", message="Open?", timeout={"minutes": 30})
@@ -51,8 +54,7 @@ async def test_a_restart_does_not_extend_an_approval(clocked):
 async def test_an_approval_is_not_acted_on_hours_later(clocked):
     approval_id = await ask(clocked)
     clocked.kill_at("open_cover cover.garage", "before")
-    with pytest.raises(StorageError):
-        await clocked.call("approve", clocked.admin, approval_id=approval_id)
+    await clocked.call("approve", clocked.admin, approval_id=approval_id)
     await clocked.crash(minutes=360)
     assert (clocked.received, await clocked.status()) == ([], "needs_review")
 
@@ -137,3 +139,22 @@ async def test_a_run_whose_user_is_gone_only_cleans_up(clocked, resident, gone):
     await clocked.crash(minutes=21)
     assert clocked.received == ["open_valve valve.lawn", "close_valve valve.lawn"]
     assert "deactivated" in (await clocked.get())["reason"]
+
+
+async def test_user_who_is_no_admin_fires_no_events(world, hass_read_only_user):
+    events = async_capture_events(world.hass, "go")
+    with suppress(HomeAssistantError):
+        await world.run({"event": "go"}, user=hass_read_only_user)
+    assert events == []
+
+
+async def test_variable_this_gives_no_power_over_an_automations_runs(
+    world, hass_read_only_user
+):
+    await world.automation(world.block(*for_a_while("valve.lawn")), mode="restart")
+    await world.fire()
+    (theirs,) = await world.runs()
+    this = {"this": {"entity_id": "automation.test"}}
+    with suppress(HomeAssistantError):
+        await world.run(world.block(delay(1)), variables=this, user=hass_read_only_user)
+    assert await world.status(theirs["run_id"]) == "waiting"

@@ -1,12 +1,15 @@
 """What the actions answer, and what they refuse."""
 
+from contextlib import suppress
 from datetime import timedelta
 import json
 from unittest.mock import patch
 
 from homeassistant.core import callback
+from homeassistant.exceptions import HomeAssistantError
 from homeassistant.helpers.event import async_track_state_change_event
 from homeassistant.util import dt as dt_util
+import probatio
 import pytest
 
 from custom_components.agent_ledger.model.errors import Refused
@@ -191,3 +194,23 @@ async def test_secrets_are_hidden_by_value(world, caplog):
     shown = json.dumps([run, await world.runs(), own_log, event, str(refused.value)])
     assert "40711" not in shown
     assert "sesame" not in shown
+
+
+async def test_one_absurd_delay_does_not_break_list_runs(world):
+    with suppress(HomeAssistantError, ValueError, OverflowError):
+        await world.run({"delay": {"days": 9_999_999}})
+    await world.runs()
+
+
+async def test_absurd_reschedule_is_refused_clearly(world):
+    await world.run(delay(5))
+    with pytest.raises((HomeAssistantError, probatio.Invalid)):
+        await world.call("reschedule", run_id=world.last, by={"days": 9_999_999})
+
+
+async def test_secret_stays_hidden_in_a_script_that_the_run_starts(world):
+    await world.scripts(tell={"sequence": [act("notify.phone", message="{{ text }}")]})
+    tell = act("script.turn_on", "script.tell", variables={"text": "Use {{ code }}"})
+    await world.run(tell, variables={"code": "884177"})
+    for run in await world.runs():
+        assert "884177" not in repr(await world.get(run["run_id"]))

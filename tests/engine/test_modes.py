@@ -8,7 +8,7 @@ from homeassistant.util import dt as dt_util
 import pytest
 
 from custom_components.agent_ledger.model.errors import Refused
-from tests.world import FEED, act, delay, for_a_while, note, off, on
+from tests.world import FAIL, FEED, act, delay, for_a_while, note, off, on
 
 ON, OFF = "turn_on light.hall", "turn_off light.hall"
 MARKED = [note("{{ n }} in"), delay(10), note("{{ n }} out")]
@@ -192,3 +192,54 @@ async def test_a_plan_starts_another_run_once(world):
         "completed",
     ]
     assert world.received == ["press button.feeder", "test.note"]
+
+
+async def test_valve_closes_on_time_when_the_next_in_the_queue_waters_another(clocked):
+    queued = {"key": "zones", "mode": "queued"}
+    await clocked.run(on("valve.lawn"), FAIL, delay(5), off("valve.lawn"), **queued)
+    await clocked.run(*for_a_while("valve.beds", 120), **queued)
+    await clocked.advance(10)
+    assert clocked.state("valve.lawn") == "closed"
+
+
+async def test_parked_run_is_not_superseded_by_one_already_queued(clocked):
+    queued = {"key": "zones", "mode": "queued"}
+    first = await clocked.run(delay(1), FEED, **queued)
+    await clocked.run(note("next"), **queued)
+    clocked.kill_at("press button.feeder")
+    await clocked.advance(2)
+    await clocked.crash(minutes=1)
+    assert await clocked.status(first) == "needs_review"
+
+
+async def test_script_scheduled_for_tomorrow_can_be_called_today(clocked):
+    await clocked.scripts(feed={"sequence": [FEED]})
+    await clocked.run(script="script.feed", start_at=dt_util.now() + timedelta(days=1))
+    await clocked.run(act("script.feed"))
+    assert clocked.received == ["press button.feeder"]
+
+
+async def test_script_that_throttles_itself_by_last_triggered_feeds_once(world):
+    never = "{{ this.attributes.last_triggered is none }}"
+    only_once = {"condition": "template", "value_template": never}
+    await world.scripts(feed={"sequence": [only_once, FEED]})
+    for _ in range(2):
+        await world.run(script="script.feed")
+    assert world.received == ["press button.feeder"]
+
+
+async def test_replaced_called_script_closes_its_valve_when_its_successor_ends(clocked):
+    await clocked.scripts(
+        zone={
+            "mode": "restart",
+            "sequence": [
+                act("valve.open_valve", "{{ v }}"),
+                delay(5),
+                act("valve.close_valve", "{{ v }}"),
+            ],
+        }
+    )
+    await clocked.run(act("script.zone", v="valve.lawn"))
+    await clocked.run(act("script.zone", v="valve.beds"), delay(600))
+    await clocked.advance(20)
+    assert clocked.state("valve.lawn") == "closed"

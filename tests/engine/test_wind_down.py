@@ -256,3 +256,70 @@ async def test_a_parked_finally_can_be_cancelled(clocked):
     await park(clocked, FAIL, finally_=[note(1), FEED])
     assert (await cancel(clocked))["status"] == "failed"
     assert (clocked.received, clocked.engine.runs) == (["test.note"], {})
+
+
+async def test_wound_down_clean_up_in_finally_is_not_sent_again(clocked):
+    clocked.kill_at("press button.feeder")
+    await clocked.run(on("switch.heater"), FEED, finally_=[off("switch.heater")])
+    await clocked.crash(minutes=1)
+    assert clocked.state("switch.heater") == "off"
+    await clocked.advance(600)
+    await clocked.report("switch.heater", "on")
+    await clocked.resolve("done")
+    assert clocked.received.count("turn_off switch.heater") == 1
+
+
+async def test_clean_ups_in_scripts_after_a_long_loop_are_all_found(clocked):
+    await clocked.scripts(shut={"sequence": [act("valve.close_valve", "{{ zone }}")]})
+    await clocked.run(
+        on("valve.lawn"),
+        on("valve.beds"),
+        {"repeat": {"count": 600, "sequence": [note(1), {"delay": 1}]}},
+        act("script.shut", zone="valve.lawn"),
+        act("script.shut", zone="valve.beds"),
+    )
+    await clocked.call("cancel", run_id=clocked.last)
+    await clocked.settle()
+    assert [clocked.state("valve.lawn"), clocked.state("valve.beds")] == ["closed"] * 2
+
+
+async def test_cancel_ends_a_finally_that_waits_for_ever(clocked):
+    never = {"wait_template": "{{ is_state('sensor.x', 'y') }}"}
+    await clocked.run(on("switch.pump"), finally_=[never, off("switch.pump")])
+    await clocked.call("cancel", run_id=clocked.last)
+    await clocked.advance(5)
+    assert clocked.state("switch.pump") == "off"
+
+
+async def test_valve_closes_when_the_run_that_was_to_close_it_is_missed(clocked):
+    await clocked.scripts(later={"sequence": [delay(20), NOTIFY, off("valve.lawn")]})
+    await clocked.run(on("valve.lawn"), act("script.turn_on", "script.later"))
+    await clocked.crash(minutes=120)
+    assert clocked.state("valve.lawn") == "closed"
+
+
+async def test_off_timer_with_a_message_first_still_switches_off(clocked):
+    await clocked.report("switch.heater", "on")
+    await clocked.run(delay(20), NOTIFY, off("switch.heater"))
+    await clocked.crash(minutes=120)
+    assert clocked.state("switch.heater") == "off"
+
+
+async def test_second_toggle_switches_off_though_the_device_is_back_late(clocked):
+    toggle = act("switch.toggle", "switch.heater")
+    await clocked.run(toggle, delay(5), toggle)
+    await clocked.crash(minutes=6, switch_heater="unavailable")
+    await clocked.advance(5)
+    await clocked.report("switch.heater", "on")
+    await clocked.advance(5)
+    assert clocked.state("switch.heater") == "off"
+
+
+async def test_off_behind_a_state_test_survives_a_device_that_is_back_late(clocked):
+    is_on = {"condition": "state", "entity_id": "switch.heater", "state": "on"}
+    await clocked.run(on("switch.heater"), delay(5), is_on, off("switch.heater"))
+    await clocked.crash(minutes=6, switch_heater="unavailable")
+    await clocked.advance(5)
+    await clocked.report("switch.heater", "on")
+    await clocked.advance(5)
+    assert clocked.state("switch.heater") == "off"

@@ -12,6 +12,7 @@ from pytest_homeassistant_custom_component.common import async_fire_time_changed
 
 from custom_components.agent_ledger import backup
 from custom_components.agent_ledger.model.errors import Refused, StorageError
+from custom_components.agent_ledger.store import salvage
 from tests.world import FEED, NOTIFY, act, delay, for_a_while, note, off, on
 
 OPEN, CLOSE = "open_valve valve.lawn", "close_valve valve.lawn"
@@ -270,3 +271,13 @@ async def test_old_runs_are_pruned_and_chosen_ids_stay_taken(clocked, folder):
         assert query(folder, f"SELECT count(*) FROM {table}") == [(1,)]
     again = await clocked.call("run", steps=[FEED], run_id="once")
     assert (again["status"], len(clocked.received)) == ("completed", 1)
+
+
+async def test_a_salvage_that_was_cut_short_is_begun_again(world, folder):
+    await world.run(delay(5))
+    await world.stop()
+    salvage.move_aside(folder / "ledger.db")
+    (folder / "ledger.db").touch()
+    await world.boot()
+    assert (await world.get())["reason_code"] == "restored"
+    assert not salvage.is_pending(folder / "ledger.db")

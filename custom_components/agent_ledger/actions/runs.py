@@ -1,5 +1,6 @@
 """Starting runs, reading them, and steering them."""
 
+from datetime import timedelta
 from functools import partial
 from typing import Any
 
@@ -10,10 +11,9 @@ import probatio
 
 from ..engine import authority, controls, requests, schemas, views
 from ..engine.engine import Engine
-from ..engine.nodes import MAX_NESTING
-from ..engine.plan import refuse_if_rendered
 from ..engine.run import Run
 from ..engine.views import View
+from ..home import internals
 from ..model.caller import Caller
 from ..model.errors import Refused
 from ..model.records import RunRecord
@@ -21,6 +21,8 @@ from ..model.status import Resolution, RunStatus
 from ..runtime import Runtime
 from ..store.queries import RunFilter
 from .registry import Action
+
+_FURTHEST = timedelta(days=3650)
 
 
 def _count(least: int, most: int) -> probatio.All[Any]:
@@ -42,21 +44,14 @@ async def _shown(engine: Engine, call: ServiceCall, record: RunRecord) -> View:
     return await views.whole(engine, record) if call.return_response else {}
 
 
-async def _run(runtime: Runtime, caller: Caller, call: ServiceCall) -> View:
-    engine = runtime.engine
-    try:
-        for name in requests.UNRENDERED:
-            refuse_if_rendered(call.data.get(name, []), (name,))
-    except RecursionError:
-        raise Refused("too_deep", limit=MAX_NESTING) from None
-    origin = engine.callers.automation_of(call.context)
-    request = requests.from_fields(call.hass, call.data, call.context, origin)
-    record, new = await engine.start(request)
-    if not caller.may_see(record.user_id):
-        raise Refused("key_of_another_user", key=request.key)
-    if call.data["wait"] and (new or record.run_id == request.run_id):
-        await controls.outcome(engine, record)
-    return await _shown(engine, call, record) | {"started": new}
+async def _run(runtime: Runtime, _: Caller, call: ServiceCall) -> View:
+    engine, context = runtime.engine, call.context
+    origin = engine.callers.automation_of(context)
+    configured = internals.inside_script()
+    request = requests.from_action(call.hass, call.data, context, origin, configured)
+    return await controls.start(
+        engine, request, wait=call.data["wait"], respond=call.return_response
+    )
 
 
 async def _get_run(runtime: Runtime, caller: Caller, call: ServiceCall) -> View:
@@ -141,7 +136,7 @@ _APPROVAL = probatio.Schema({probatio.Required("approval_id"): cv.string})
 ACTIONS = [
     Action(
         "run",
-        schemas.run_schema({probatio.Optional("wait", default=False): cv.boolean}),
+        requests.ACTION_SCHEMA,
         _run,
     ),
     Action(
@@ -182,7 +177,9 @@ ACTIONS = [
         "reschedule",
         _chosen_by_id_or_key(
             {
-                probatio.Exclusive("by", "time"): cv.time_period,
+                probatio.Exclusive("by", "time"): probatio.All(
+                    cv.time_period, probatio.Range(-_FURTHEST, _FURTHEST)
+                ),
                 probatio.Exclusive("at", "time"): schemas.moment,
             },
             probatio.AtLeastOne("by", "at"),

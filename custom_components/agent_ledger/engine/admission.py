@@ -11,10 +11,10 @@ from ..model.errors import Refused, StorageError
 from ..model.records import RunRecord
 from ..model.secrets import Redactor
 from ..model.status import Mode
-from . import authority, requests, winddown
+from . import authority, requests, touches, winddown
 from .lanes import Ticket
-from .nodes import MAX_NESTING
-from .plan import Plan
+from .nodes import refusing_depth
+from .plan import Plan, refuse_admin_steps
 from .requests import Request
 from .routines import MAX_PLAN_BYTES
 from .run import Run
@@ -47,7 +47,7 @@ async def start(engine: Engine, request: Request) -> Started:
             engine.hass, request.steps, request.script, request.final, parent
         )
         fingerprint = plan.fingerprint()
-        standing = await _standing(engine, request, fingerprint)
+        standing = await _standing(engine, request, plan, fingerprint)
         if standing is None:
             run = _admit(engine, request, plan, fingerprint)
     finally:
@@ -61,26 +61,34 @@ async def start(engine: Engine, request: Request) -> Started:
         except StorageError:
             engine.refuse_if_new(answer)
             raise
+    if run and run.last_call:
+        await engine.let_finish(run)
     return Started(record, run is not None)
 
 
 async def _standing(
-    engine: Engine, request: Request, fingerprint: str
+    engine: Engine, request: Request, plan: Plan, fingerprint: str
 ) -> RunRecord | None:
     """Return the run with the ID or the key, without suspending once that is known."""
     user_id = request.context.user_id
     caller = await authority.identify(engine.hass, user_id)
+    if request.own_steps and not caller.is_admin:
+        for routine in filter(
+            None, (None if request.script else plan.steps, plan.final)
+        ):
+            refuse_admin_steps(routine)
     if request.run_id and (record := await engine.find(request.run_id)):
         if record.user_id != user_id:
             raise Refused("run_id_of_another_user", run_id=request.run_id)
         if record.fingerprint != fingerprint:
             raise Refused("run_id_of_another_plan", run_id=request.run_id)
         return record
-    if (key := request.key) is None:
+    if (key := request.key) is None or _joins_later(engine, request):
         return None
     # Anyone may run a script, and so meet its mode. A key of one's own choosing must
     # not become a way to stop other people's runs.
-    if (request.chose_key or request.chose_mode) and not caller.is_admin:
+    chosen = request.chose_key or request.chose_mode or not key.startswith("script.")
+    if chosen and not caller.is_admin:
         owners = {ticket.run.record.user_id for ticket in engine.lanes.tickets(key)}
         if not all(map(caller.may_see, owners)):
             raise Refused("key_of_another_user", key=key)
@@ -97,12 +105,9 @@ async def _standing(
 def _admit(engine: Engine, request: Request, plan: Plan, fingerprint: str) -> Run:
     if len(engine.runs) >= MAX_OPEN_RUNS:
         raise Refused("too_many_runs", limit=MAX_OPEN_RUNS)
-    try:
-        too_large = len(codec.dumps(request.variables)) > MAX_PLAN_BYTES
-    except RecursionError:
-        raise Refused("too_deep", limit=MAX_NESTING) from None
-    if too_large:
-        raise Refused("plan_too_large", limit="1 MiB")
+    with refusing_depth():
+        if len(codec.dumps(request.variables)) > MAX_PLAN_BYTES:
+            raise Refused("plan_too_large", limit="1 MiB")
     assert plan.steps
     now, nonce, context = engine.clock.now(), ulid_now(), request.context
     first = plan.steps.nodes[0].label if plan.steps.nodes else "run"
@@ -133,10 +138,34 @@ def _admit(engine: Engine, request: Request, plan: Plan, fingerprint: str) -> Ru
     run.open_scope("", request.variables)
     for routine in plan.routines:
         run.keep_routine(routine)
-    if request.parent and request.origin == request.key is not None:
-        winddown.pass_down(request.parent, run)
+    if request.parent:
+        _inherit(run, request.parent)
+    if _joins_later(engine, request):
+        run.cursor["turn"] = {"since": now, "later": True, "limit": request.limit}
+    run.last_call = engine.shutting_down
     engine.launch(run)
     return run
+
+
+def _joins_later(engine: Engine, request: Request) -> bool:
+    """Tell whether a script is scheduled for later, and so free to run until then."""
+    return (
+        request.script is not None
+        and not (request.chose_key or request.chose_mode)
+        and (request.start_at or 0) > engine.clock.now()
+    )
+
+
+def _inherit(run: Run, parent: Run) -> None:
+    run.note_secrets({"secret": parent.record.secrets})
+    if "blind" in parent.cursor:
+        run.cursor["blind"] = True
+    # The child may be the one to switch off what its parent switched on.
+    for subject in touches.touched(parent):
+        if touches.left_on(parent, subject):
+            touches.adopt(run, parent, subject)
+    if run.record.key and run.record.key == run.record.origin:
+        winddown.pass_down(parent, run)
 
 
 def join_lane(run: Run) -> None:

@@ -37,10 +37,12 @@ async def await_answer(strand: Strand, step: Step) -> dict[str, Any]:
         facts.update(approval_id=ulid_now(), token=token_urlsafe())
         run.save_step(step)
     await strand.wait(lambda: "answer" in facts, due=facts["due"])
+    await strand.until_started()
     if not (answer := facts.pop("answer", None)):
         reason = Reason.APPROVAL_EXPIRED if answer is None else Reason.APPROVAL_DENIED
+        strand.reached(facts.get("answered", facts["due"]))
         run.end_step(step, StepStatus.FAILED, reason)
         ending.give_up(strand, RunStatus.CANCELLED, reason)
-    strand.go_ahead()
+    strand.answered(step)
     run.end_step(step, StepStatus.DONE)
     return {"approved_by": facts["by"]}

@@ -14,10 +14,9 @@ from ..const import DOMAIN
 from ..model.commands import Call, Command, Kind
 from ..model.secrets import Redactor
 from ..model.status import Reason, StepStatus
-from . import approvals, requests, scripts, touches, winddown
+from . import approvals, children, scripts, touches, winddown
 from .dispatch import Dispatch
 from .evidence import Expectation
-from .lookahead import Sighting
 from .rendering import render, switched_scripts
 from .schemas import ASK, RUN
 from .sending import Sender
@@ -33,6 +32,7 @@ _REPEATABLE = {
     f"{DOMAIN}.load_checkpoint",
 }
 _START_SCRIPTS = "script.turn_on"
+_STARTERS = {_START_SCRIPTS: children.turn_on, RUN: children.run_action}
 
 
 async def call_action(spot: Spot, run_block: scripts.BlockRunner) -> None:
@@ -64,7 +64,7 @@ async def _begin_call(spot: Spot, run_block: scripts.BlockRunner) -> Any:
     command = _describe(spot, call)
     if _is_left_to_others(spot, command):
         return None
-    step = spot.begin(call.action)
+    step = spot.begin(command.call.action)
     step.intend(command)
     if policy:
         step.facts["policy"] = policy
@@ -75,8 +75,6 @@ async def _begin_call(spot: Spot, run_block: scripts.BlockRunner) -> Any:
 
 def _describe(spot: Spot, call: Call) -> Command:
     run, hass = spot.run, spot.hass
-    if call.action == RUN:
-        call.data.setdefault("run_id", run.operation_id(spot.step_id))
     if call.action in _REPEATABLE:
         return Command(call, Kind.READ, [])
     if not call.action.endswith("_off") and (named := switched_scripts(hass, call)):
@@ -115,24 +113,23 @@ def _check_response(spot: Spot, call: Call, *, respond: bool) -> None:
 def _is_left_to_others(spot: Spot, command: Command) -> bool:
     """Skip a clean-up that was sent ahead, or that a successor takes over."""
     run = spot.run
-    if spot.step_id in run.stored("#run", "ahead", ()):
-        spot.record(StepStatus.SKIPPED, Reason.SENT_AHEAD)
+    if winddown.was_sent_ahead(run, spot.step_id, command.effects):
+        step = spot.begin(command.call.action)
+        run.end_step(step, StepStatus.SKIPPED, Reason.SENT_AHEAD)
         return True
     if "heir" not in run.cursor or not touches.is_cleanup(command.effects):
         return False
-    now = run.engine.clock.now()
-    return winddown.pass_on(run, Sighting(spot.step_id, now, command.effects, "", True))
+    return winddown.pass_on(run, spot.step_id, command.effects)
 
 
 async def _dispatch(spot: Spot, *, fresh: bool, sender: Sender | None = None) -> Any:
     step, expectation = spot.step, None
     assert step
     assert step.command
-    if step.command.call.action == _START_SCRIPTS and step.command.kind is Kind.READ:
-        sender = partial(scripts.start, spot, step.command.call.data)
+    if step.command.kind is Kind.READ and (start := _STARTERS.get(step.action)):
+        sender = partial(start, spot, step.command.call)
     if "expect" in spot.node.tests:
-        if not spot.run.engine.ready_for(spot.run):
-            await spot.strand.wait(lambda: spot.run.engine.ready, brief=True)
+        await spot.strand.until_started()
         expectation = Expectation(spot, (await spot.node.checkers(spot.hass))["expect"])
     return await Dispatch(spot.strand, step, sender, expectation).carry_out(fresh=fresh)
 
@@ -143,15 +140,11 @@ async def device_action(spot: Spot) -> None:
     label = f"device.{config['domain']}.{config.get('type', 'action')}"
 
     async def perform() -> None:
-        variables = spot.scope.variables()
-        operation_id = run.operation_id(spot.step_id)
         if config["domain"] == DOMAIN:
-            request = requests.from_block(hass, config, variables, run.context)
-            await run.engine.start(
-                requests.as_child(request, spot.strand, operation_id)
-            )
+            await children.block(spot)
             return
-        variables.setdefault("operation_id", operation_id)
+        variables = spot.scope.variables()
+        variables.setdefault("operation_id", run.operation_id(spot.step_id))
         valid = await spot.node.validated(hass)
         await device_automation.async_call_action_from_config(
             hass, valid, variables, run.context

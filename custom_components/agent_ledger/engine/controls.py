@@ -2,15 +2,20 @@
 
 import asyncio
 from contextlib import suppress
+from dataclasses import replace
 from secrets import compare_digest
+from typing import TYPE_CHECKING
 
 from ..model.caller import Caller
 from ..model.errors import Refused
 from ..model.records import RunRecord, Step
 from ..model.status import ENDED, Reason, Resolution, RunStatus
-from . import authority, ending, winddown, winder
-from .engine import Engine
+from . import authority, ending, views, winddown
+from .requests import Request
 from .run import Run
+
+if TYPE_CHECKING:
+    from .engine import Engine
 
 # How long an answer waits for the run to act on the request, so that it can show that.
 _SETTLE_SECONDS = 5
@@ -32,13 +37,17 @@ def with_key(engine: Engine, caller: Caller, key: str) -> list[Run]:
 
 async def settle(engine: Engine, runs: list[Run]) -> None:
     """Let runs do what they can do at once, and commit."""
+    await _let_act(runs)
+    await engine.journal.commit()
+
+
+async def _let_act(runs: list[Run]) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(_SETTLE_SECONDS):
             for run in runs:
                 # A plan that acts on its own run cannot wait for itself.
                 if run.record.run_id != authority.current_run.get():
                     await run.until(lambda: run.is_settled)  # noqa: B023
-    await engine.journal.commit()
 
 
 async def outcome(engine: Engine, record: RunRecord) -> None:
@@ -50,9 +59,26 @@ async def outcome(engine: Engine, record: RunRecord) -> None:
         await engine.journal.flush()
 
 
+async def start(
+    engine: Engine, request: Request, *, wait: bool, respond: bool
+) -> views.View:
+    """Start a run, and answer as `agent_ledger.run` does."""
+    record, new = await engine.start(request)
+    if not new:
+        caller = await authority.identify(engine.hass, request.context.user_id)
+        if not caller.may_see(record.user_id):
+            raise Refused("key_of_another_user", key=request.key)
+    if wait and (new or record.run_id == request.run_id):
+        await outcome(engine, record)
+    return await views.whole(engine, record) | {"started": new} if respond else {}
+
+
 async def cancel(engine: Engine, runs: list[Run], *, clean_up: bool = True) -> None:
     """End runs. Newest first, so that none in a queue gets its turn on the way."""
     for run in reversed(runs):
+        if run.record.outcome and run.steps and run.idle and run.record.due is None:
+            # Its `finally` waits for something that may never come.
+            ending.abandon_finally(run)
         if not run.closed:
             ending.end(run, RunStatus.CANCELLED, Reason.CANCELLED, clean_up=clean_up)
     await settle(engine, runs)
@@ -68,7 +94,7 @@ def _movable(run: Run) -> Step | None:
 
 def has_deadline(run: Run) -> bool:
     """Tell whether there is something to reschedule."""
-    return winder.has_work(run) or _movable(run) is not None
+    return bool(run.wind or _movable(run))
 
 
 async def reschedule(
@@ -78,9 +104,9 @@ async def reschedule(
     now = engine.clock.now()
     for run in runs:
         step = _movable(run)
-        winding = winder.has_work(run) and (step is None or bool(run.parked))
+        winding = bool(run.wind) and (step is None or bool(run.parked))
         if winding:
-            due = min(i["due"] for i in winddown.items(run) if not i.get("dormant"))
+            due = min(each.due for each in run.wind)
         elif step:
             due = step.facts["due"]
         else:
@@ -131,9 +157,19 @@ async def answer(
     run: Run, step: Step, given: Resolution | bool, user_id: str | None
 ) -> None:
     """Settle a parked step, or approve or deny. The caller has seen to the person."""
-    if run.engine.stopping:
-        raise Refused("stopping", run_id=run.record.run_id)
-    step.facts.update(answer=given, by=user_id)
-    run.save_step(step)
+    engine, run_id = run.engine, run.record.run_id
+    if engine.stopping:
+        raise Refused("stopping", run_id=run_id)
+    # The run learns of the answer once that is on disk. If this raises, it has none.
+    said = {"answer": given, "by": user_id, "answered": engine.clock.now()}
+    engine.journal.put_step(replace(step, facts=step.facts | said))
+    try:
+        await engine.journal.commit()
+        if "answer" in step.facts or step.facts.keys().isdisjoint(("parked", "token")):
+            raise Refused("already_answered", run_id=run_id)
+        step.facts |= said
+    finally:
+        engine.journal.put_step(step)
     run.nudge()
-    await settle(run.engine, [run])
+    await _let_act([run])
+    await engine.journal.flush()

@@ -2,13 +2,12 @@
 
 from contextlib import suppress
 
-from homeassistant.exceptions import TemplateError
-
+from ..home import internals
 from ..model.errors import StorageError
 from ..model.records import Step
 from ..model.status import Reason, Resolution, RunStatus, StepStatus
 from . import authority, ending, lookahead, scripts, views, waits, winddown
-from .halts import Finish, Halt, Stopped
+from .halts import Failure, Finish, Halt, Stopped
 from .interpreter import run_block
 from .run import Run
 from .spot import Scope
@@ -26,14 +25,14 @@ async def follow(run: Run) -> None:
     with suppress(Stopped):
         if record.outcome is None:
             await _steps(run)
-    if run.engine.stopping:
+    if run.stopping:
         return
     _drop_steps(run, keep=("finally.", "cleanup."))
     skipped = run.void or not run.cursor.keys().isdisjoint(("abandoned", "behind"))
     if run.plan.final and not run.finished and not skipped:
         with suppress(Stopped):
             await _finally(run)
-        if run.engine.stopping:
+        if run.stopping:
             return
     _drop_steps(run, keep=("cleanup.",))
     run.strand = None
@@ -68,6 +67,8 @@ async def _steps(run: Run) -> None:
         if "frame" not in state:
             await _await_start(strand)
             await scripts.apply_defaults(strand, scope, routine)
+            if record.script:
+                internals.mark_triggered(run.engine.hass, record.script)
             state["frame"] = {"i": 0}
         await run_block(strand, scope, routine.nodes, state["frame"], "")
         outcome, reason = RunStatus.COMPLETED, None
@@ -76,11 +77,13 @@ async def _steps(run: Run) -> None:
         strand.check()
         record.detail, record.response = finish.args
         run.note_secrets(record.response)
-    except (Halt, TemplateError) as halt:
+    except Exception as err:  # noqa: BLE001 - nothing may leave the run open.
+        halt = err if isinstance(err, Halt) else Failure.of(err)
         outcome, reason = RunStatus.FAILED, Reason.ERROR
         if record.outcome is None:
-            record.detail = str(halt.args[0])
+            record.detail = halt.args[0]
     if record.outcome is None:
+        strand.hand_in()
         ending.end(run, outcome, reason)
 
 
@@ -94,6 +97,8 @@ async def _await_start(strand: Strand) -> None:
         await waits.sleep(strand, step)
         run.cursor["begun"] = True
     if run.ticket:
+        if not run.engine.lanes.arrive(run.ticket):
+            ending.give_up(strand, RunStatus.CANCELLED, Reason.ALREADY_RUNNING)
         await run.engine.lanes.take_turn(run.ticket, strand)
     await ending.pause(strand)
 
@@ -101,7 +106,11 @@ async def _await_start(strand: Strand) -> None:
 async def _after_restore(strand: Strand, step: Step) -> None:
     """Go on only if a person says that the run has not already done so."""
     run = strand.run
+    await strand.until_started()
+    # Scenes and groups could not be looked into before the start.
+    winddown.park(run, lookahead.of_run(run, with_finally=True))
     await strand.wait(lambda: "answer" in step.facts)
+    strand.answered(step)
     answer = step.facts["answer"]
     ending.unpark(run, step)
     done = answer == Resolution.DONE
@@ -109,7 +118,6 @@ async def _after_restore(strand: Strand, step: Step) -> None:
     if answer != Resolution.RETRY or "wound" in run.cursor:
         ending.give_up(strand, RunStatus.CANCELLED, Reason.RESTORED)
     del run.cursor["behind"]
-    strand.go_ahead()
 
 
 async def _finally(run: Run) -> None:
@@ -125,13 +133,12 @@ async def _finally(run: Run) -> None:
             first = max(0, record.step_count - _STEPS_FOR_FINALLY)
             with suppress(StorageError):
                 steps = await views.steps(engine, record, first, _STEPS_FOR_FINALLY)
-        if "abandoned" in run.cursor or engine.stopping:
+        if "abandoned" in run.cursor or run.stopping:
             return
         scope.assign("outcome", str(record.outcome))
         scope.assign("steps", steps)
         scope.assign("context", run.context)
-        late = run.cursor["main"]["pace"]["late"]
-        pace = {"at": record.ended, "late": late}
+        pace = {"at": record.ended, "late": run.late}
         run.cursor["final"] = {"pace": pace, "frame": {"i": 0}}
     state = run.cursor["final"]
     strand = run.strand = Strand(run, state["pace"])
@@ -146,3 +153,4 @@ async def _finally(run: Run) -> None:
             record.outcome, record.detail = RunStatus.FAILED, halt.args[0]
             run.cursor["reason"] = Reason.ERROR
             run.changed(record=True)
+    strand.hand_in()

@@ -71,8 +71,9 @@ class Dispatch:
         step, phase = self.step, self._send
         self._fresh = fresh
         if not fresh:
-            if not self.run.engine.ready_for(self.run):
-                await self.strand.wait(lambda: self.run.engine.ready, brief=True)
+            await self.strand.until_started()
+            if self.strand is self.run.winder and not step.attempts:
+                self._only = self.command.effects
             if step.attempts:
                 doubts = step.facts.get("doubts")
                 self._open = [
@@ -98,6 +99,7 @@ class Dispatch:
 
     def _park(self, reason: Reason) -> Phase:
         self.strand.check()
+        self.strand.hand_in()
         ending.park(self.run, self.step, reason)
         return self._review
 
@@ -344,7 +346,7 @@ class Dispatch:
         )
         step.facts.pop("awaited", None)
         if answer := step.facts.get("answer"):
-            self.strand.go_ahead()
+            self.strand.answered(step)
             step.reason = Reason.RESOLVED
             if answer == Resolution.RETRY:
                 self._open += self._only or []

@@ -18,6 +18,7 @@ def park(run: Run, step: Step, reason: Reason) -> None:
     step.status = StepStatus.UNCERTAIN if step.attempts else StepStatus.STARTED
     # The token lets a tap on a phone's notification answer for this step, once.
     step.facts.setdefault("parked", token_urlsafe())
+    step.facts.setdefault("asked", run.engine.clock.now())
     step.facts["reviewed"] = True
     run.save_step(step)
     if first:
@@ -45,8 +46,7 @@ def _held(run: Run) -> bool:
 async def pause(strand: Strand) -> None:
     """Wait while Home Assistant starts, or while another branch is parked."""
     run = strand.run
-    if not run.engine.ready_for(run):
-        await strand.wait(lambda: run.engine.ready, brief=True)
+    await strand.until_started()
     await strand.wait(lambda: not _held(run))
     if "wound" in run.cursor:
         give_up(strand, RunStatus.CANCELLED, Reason.WOUND_DOWN)
@@ -55,6 +55,7 @@ async def pause(strand: Strand) -> None:
 def give_up(strand: Strand, outcome: RunStatus, reason: Reason) -> NoReturn:
     """End the run, or its `finally`, from within."""
     strand.check()
+    strand.hand_in()
     if strand.run.record.outcome is None:
         end(strand.run, outcome, reason)
     else:
@@ -74,8 +75,11 @@ def end(
     record = run.record
     outlook = lookahead.Outlook()
     if record.outcome is None:
-        if outcome is not RunStatus.COMPLETED and touches.touched(run):
+        missed = outcome is RunStatus.MISSED
+        if missed or (outcome is not RunStatus.COMPLETED and touches.touched(run)):
             outlook = lookahead.of_run(run, with_finally="behind" in run.cursor)
+        if missed:
+            winddown.add_overdue(run, outlook)
         record.outcome, record.ended = outcome, run.engine.clock.now()
         run.cursor["reason"] = reason
         run.cursor.pop("wound", None)
@@ -84,9 +88,10 @@ def end(
         abandon_finally(run)
 
     if not clean_up:
-        winddown.save(run, [])
+        winddown.drop(run)
     elif heir:
         run.cursor["heir"] = heir.record.run_id
+        heir.cursor["ancestor"] = True
         winddown.hand_over(run, heir, outlook)
     else:
         asked = outcome in (RunStatus.CANCELLED, RunStatus.MISSED)

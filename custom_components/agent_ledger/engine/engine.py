@@ -26,7 +26,17 @@ from ..store import queries, stamp
 from ..store.database import Database
 from ..store.journal import Journal
 from ..store.schema import MIGRATIONS
-from . import admission, authority, course, delivery, ending, signals, upkeep, winder
+from . import (
+    admission,
+    authority,
+    controls,
+    course,
+    delivery,
+    ending,
+    signals,
+    upkeep,
+    winder,
+)
 from .callers import Callers
 from .clock import Clock
 from .lanes import Lanes
@@ -76,6 +86,8 @@ class Engine:
         # Home Assistant has started, so stored runs may go on.
         self.ready = False
         self.stopping = False
+        # Home Assistant is running its shutdown jobs, and automations among them.
+        self.shutting_down = False
         self._booting = hass.state is not CoreState.running
         self._warm_until = math.inf
         self._closed = False
@@ -168,6 +180,19 @@ class Engine:
     def _prune(self, _now: datetime) -> None:
         self.spawn(upkeep.prune(self))
 
+    async def shut_down(self) -> None:
+        """Drain, but leave room for the runs that shutdown automations start."""
+        self.shutting_down = True
+        await self.drain()
+
+    async def let_finish(self, run: Run) -> None:
+        """Give a shutdown automation's run a moment to do what it can at once."""
+        try:
+            await controls.settle(self, [run])
+        finally:
+            run.last_call = False
+            run.stop()
+
     async def drain(self) -> None:
         """Send nothing new, and let the calls in flight land."""
         if self.stopping:
@@ -175,13 +200,10 @@ class Engine:
         self.stopping = True
         self.delivery.stop()
         for run in [*self.runs.values()]:
-            for strand in (run.strand, run.winder):
-                if strand:
-                    strand.stop()
-            run.pulse()
-        if self._tasks:
-            await asyncio.wait(self._tasks, timeout=PATIENCE_SECONDS + 2)
-        for task in self._tasks:
+            run.stop()
+        if tasks := {*self._tasks}:
+            await asyncio.wait(tasks, timeout=PATIENCE_SECONDS + 2)
+        for task in tasks:
             task.cancel()
         await self.journal.flush()
 
@@ -189,7 +211,7 @@ class Engine:
         """Drain, and close the ledger. Open runs stay in it."""
         if self._closed:
             return
-        self._closed = True
+        self._closed, self.shutting_down = True, False
         await self.drain()
         while self._stops:
             self._stops.pop()()
@@ -234,6 +256,11 @@ class Engine:
         return (run.resumed or self._booting) and (
             self.hass.loop.time() < self._warm_until
         )
+
+    def warm_until(self, run: Run) -> float | None:
+        """Return when a run's entity wait ends, if that is known and still to come."""
+        left = self._warm_until - self.hass.loop.time()
+        return self.clock.now() + left if self.ready and self.warming(run) else None
 
     async def authorise(self, run: Run, command: Command) -> None:
         """Refuse a command that the run's user may no longer give."""
@@ -285,7 +312,7 @@ class Engine:
         """See that a run's wind-down is being sent."""
         if run.winder:
             run.winder.wake()
-        elif winder.has_work(run) and run.record.run_id in self.runs:
+        elif run.wind and run.record.run_id in self.runs:
             run.winder = Strand(run, {"at": self.clock.now(), "late": 0})
             self.spawn(winder.wind_down(run.winder))
 
@@ -299,10 +326,10 @@ class Engine:
 
     def close_if_over(self, run: Run) -> None:
         """Close a run that has nothing more to do."""
-        if run.finished and run.winder is None and not (run.closed or self.stopping):
+        if run.finished and run.winder is None and not (run.closed or run.stopping):
             run.closed = True
             if run.ticket:
-                self.lanes.leave(run.ticket)
+                self.lanes.leave(run.ticket, run.late)
             run.changed(record=True)
             if run.void:
                 self._evict(run)

@@ -52,6 +52,11 @@ def _is_absent(strand: Strand, entity_id: str, *, needs_value: bool) -> bool:
     return state.state == STATE_UNAVAILABLE
 
 
+def without_value(strand: Strand, entities: Collection[str]) -> list[str]:
+    """Return the entities whose value may still be on its way."""
+    return [one for one in entities if _is_absent(strand, one, needs_value=True)]
+
+
 async def for_reads(spot: Spot) -> None:
     """Wait until what a step reads has a value."""
     node, strand = spot.node, spot.strand
@@ -59,12 +64,9 @@ async def for_reads(spot: Spot) -> None:
     if node.kind.startswith("wait_") or not (node.templates or node.tests):
         return
     # A template may come to read more once the first entities are there.
-    while absent := [e for e in reads(spot) if _is_absent(strand, e, needs_value=True)]:
+    while absent := without_value(strand, reads(spot)):
         if not await until(
-            strand,
-            spot.step_id,
-            lambda: not any(_is_absent(strand, e, needs_value=True) for e in absent),
-            absent,
+            strand, spot.step_id, lambda: not without_value(strand, absent), absent
         ):
             return
 
@@ -108,25 +110,17 @@ async def until(
 
 def _send_ahead(strand: Strand, waiting: str, awaited: Collection[str]) -> None:
     run = strand.run
-    in_finally = run.record.outcome is not None
-    passed = {*awaited}
-    ahead = [*run.stored("#run", "ahead", ())]
-    wind = winddown.items(run)
-    for sighting in lookahead.of_run(run, with_finally=in_finally).commands:
-        entities = {effect.entity_id for effect in sighting.effects}
+    passed, ahead = {*awaited}, []
+    for each in lookahead.of_run(run, with_finally=bool(run.record.outcome)).commands:
+        entities = {effect.entity_id for effect in each.effects}
         if (
-            sighting.certain
-            and sighting.step_id != waiting
-            and touches.is_cleanup(sighting.effects)
+            each.certain
+            and each.step_id != waiting
+            and touches.is_cleanup(each.effects)
             and passed.isdisjoint(entities)
-            and sighting.step_id not in ahead
+            and not winddown.was_sent_ahead(run, each.step_id, each.effects)
         ):
-            ahead.append(sighting.step_id)
-            wind = wind + [
-                winddown.item(sighting, effect) | {"unconditional": True}
-                for effect in sighting.effects
-            ]
-            run.store("#run", "ahead", ahead)
-            winddown.save(run, wind)
+            ahead.append(each)
         else:
             passed |= entities
+    winddown.send_ahead(run, lookahead.Outlook(ahead))

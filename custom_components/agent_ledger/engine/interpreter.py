@@ -19,7 +19,7 @@ from ..model import codec
 from ..model.errors import LedgerError
 from ..model.secrets import Redactor
 from ..model.status import Reason, StepStatus
-from . import calls, ending, entity_wait, lookahead, waits, winddown
+from . import calls, ending, entity_wait, lookahead, touches, waits, winddown
 from .halts import ConditionFalse, Failure, Finish, Halt, Stopped
 from .nodes import Node
 from .spot import Scope, Spot, repeat_variable
@@ -40,6 +40,9 @@ async def run_block(
             if spot.state or await _may_begin(spot):
                 await _HANDLERS[node.kind](spot)
         except ConditionFalse:
+            if away := _own_entities_away(spot):
+                rest = lookahead.of_block(scope, nodes, frame, prefix)
+                winddown.add(run, rest.only(away))
             frame["i"] = len(nodes) - 1
         except Exception as err:
             halt = err if isinstance(err, Halt) else _failure(spot, err)
@@ -91,6 +94,16 @@ def _failure(spot: Spot, err: Exception) -> Failure:
     return failure
 
 
+def _own_entities_away(spot: Spot) -> list[str]:
+    """Return what a test read that the run left on, and that is not back yet.
+
+    "If it is on, switch it off" is false then, and must still switch it off.
+    """
+    run = spot.run
+    read = entity_wait.reads(spot) if run.resumed and touches.touched(run) else ()
+    return [one for one in read if touches.is_away_and_on(run, one)]
+
+
 async def _choose(spot: Spot) -> None:
     """Run the first block whose test passes: `if`, `choose` and `sequence`."""
     node, state = spot.node, spot.state
@@ -101,6 +114,8 @@ async def _choose(spot: Spot) -> None:
                 chosen = name
                 break
         if node.tests:
+            if away := _own_entities_away(spot):
+                winddown.add(spot.run, lookahead.within(spot).only(away))
             spot.record(StepStatus.DONE, branch=chosen)
         if chosen is None:
             return

@@ -29,6 +29,8 @@ class Ticket:
     def holds(self) -> bool:
         """Whether it keeps others out. A run that waits for a person does not."""
         run = self.run
+        if "later" in self.turn:
+            return False
         return not run.finished and all(s.reason is Reason.STORAGE for s in run.parked)
 
     @property
@@ -114,21 +116,31 @@ class Lanes:
         if "admitted" not in turn:
             run.changed()
             await strand.wait(lambda: "admitted" in turn)
-        if (late := turn.pop("late", None)) is not None:
-            strand.reached()
-            strand.pace["late"] += late
+        if (should_have := turn.pop("should_have", None)) is not None:
+            strand.reached(max(should_have, strand.pace["at"]))
         for run_id in turn.pop("after", ()):
             if (earlier := run.engine.runs.get(run_id)) and earlier is not run:
                 await earlier.until(lambda: not _setting_in_flight(earlier))
 
-    def leave(self, ticket: Ticket) -> None:
-        """Give a place up."""
+    def arrive(self, ticket: Ticket) -> bool:
+        """Join in earnest at `start_at`. Return False if the mode keeps it out."""
+        if "later" not in ticket.turn:
+            return True
+        if self.blocker(ticket.key, ticket.mode, ticket.turn["limit"]):
+            return False
+        del self._lanes[ticket.key][ticket]
+        ticket.turn.clear()
+        self.join(ticket)
+        return True
+
+    def leave(self, ticket: Ticket, late: float) -> None:
+        """Give a place up, so `late`."""
         lane = self._lanes.get(ticket.key, {})
         if ticket in lane:
             del lane[ticket]
             if not lane:
                 del self._lanes[ticket.key]
-            self._moved(ticket)
+            self._moved(ticket, late)
 
     def advance_all(self, run: Run) -> None:
         """Let the next ones in, behind a run that has parked or finished."""
@@ -136,7 +148,7 @@ class Lanes:
             if ticket := next(
                 (t for t in self._lanes.get(key, ()) if t.run is run), None
             ):
-                self._moved(ticket)
+                self._moved(ticket, run.late)
 
     def resume(self) -> None:
         """Put the lanes back in order, once every stored run has joined them."""
@@ -145,13 +157,14 @@ class Lanes:
             self._lanes[key] = dict.fromkeys(ordered)
             self._advance(key, 0)
 
-    def _moved(self, ticket: Ticket) -> None:
+    def _moved(self, ticket: Ticket, late: float) -> None:
         engine = ticket.run.engine
         if engine.stopping:
             return
-        self._advance(ticket.key, ticket.run.cursor["main"]["pace"]["late"])
+        self._advance(ticket.key, late)
         for strand, keys in self._watchers.items():
             if ticket.key in keys:
+                strand.script_ended = engine.clock.now() - late
                 strand.wake()
 
     def _advance(self, key: str, late: float) -> None:
@@ -162,9 +175,8 @@ class Lanes:
         run = ticket.run
         can_begin = run.record.outcome is None and run.engine.ready_for(run)
         if can_begin or ticket.cut_short:
-            ticket.turn["late"] = min(
-                late, run.engine.clock.now() - ticket.turn["since"]
-            )
+            on_time = run.engine.clock.now() - late
+            ticket.turn["should_have"] = max(on_time, ticket.turn["since"])
             self._admit(ticket)
             run.changed()
             run.nudge()
@@ -180,7 +192,12 @@ class Lanes:
         for other in self._lanes[ticket.key].copy():
             if other is ticket:
                 break
-            if ticket.is_block and other.is_part_of(ticket.invocation):
+            if "later" in other.turn or (
+                ticket.is_block and other.is_part_of(ticket.invocation)
+            ):
+                continue
+            # A run that was queued all along is no answer to a parked one's question.
+            if any(s.facts["asked"] > ticket.turn["since"] for s in other.run.parked):
                 continue
             if other.is_under_way and ticket.mode is Mode.RESTART:
                 other.stop(Reason.REPLACED, heir)
@@ -188,7 +205,6 @@ class Lanes:
                 other.stop(Reason.SUPERSEDED, heir)
             else:
                 continue
-            run.cursor["ancestor"] = True
             if _setting_in_flight(other.run):
                 ticket.turn.setdefault("after", []).append(other.run.record.run_id)
 

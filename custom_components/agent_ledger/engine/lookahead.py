@@ -5,6 +5,7 @@ nothing. Where branches differ in time the quickest counts, so that nothing stay
 longer than some way through the plan would leave it.
 """
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -22,7 +23,8 @@ from .run import Run
 from .schemas import ASK, seconds
 from .spot import Scope, Spot, repeat_variable
 
-# After this many steps, loops are read for one more round only, and scripts once only.
+# After this many steps, loops are read for one more round only, and no script
+# is read twice with the same variables.
 _BUDGET = 1000
 # A template may raise anything on variables that it was not written for.
 _IF_IT_RENDERS = suppress(Exception)
@@ -51,6 +53,17 @@ class Outlook:
     commands: list[Sighting] = field(default_factory=list)
     # When each delay would end, by step ID.
     deadlines: dict[str, float] = field(default_factory=dict)
+
+    def only(self, entities: Collection[str]) -> Outlook:
+        """Return what lies ahead for some entities."""
+        return Outlook(
+            [
+                replace(
+                    each, effects=[e for e in each.effects if e.entity_id in entities]
+                )
+                for each in self.commands
+            ]
+        )
 
 
 @dataclass(slots=True)
@@ -109,7 +122,7 @@ class _Reader:
         self.now = run.engine.clock.now()
         self.outlook = Outlook()
         self.budget = _BUDGET
-        self.scripts_read: set[str] = set()
+        self.scripts_read: set[tuple[str, str]] = set()
 
     def start(self, scope: Scope) -> _Way:
         return _Way(scope.variables(), self.now, None)
@@ -249,13 +262,15 @@ class _Reader:
         step_id: str,
     ) -> _Way:
         inner = way.fork(variables=variables, scripts=(*way.scripts, entity_id))
+        reading = (entity_id, repr(variables))
         if frame is None and (
             entity_id in way.scripts
             or len(way.scripts) > MAX_NESTING
-            or (self.budget < 0 and entity_id in self.scripts_read)
+            or (self.budget < 0 and reading in self.scripts_read)
+            or self.budget < -100 * _BUDGET
         ):
             return inner
-        self.scripts_read.add(entity_id)
+        self.scripts_read.add(reading)
         with _IF_IT_RENDERS:
             if routine := self.run.script(entity_id):
                 if frame is None:
@@ -295,7 +310,7 @@ class _Reader:
             ]
             self._sight(step.command._replace(effects=effects), way, step_id)
         elif call and not self._starts_scripts(call, way, step_id):
-            self._sight(self._describe(call), way, step_id)
+            self._sight(touches.effects_of(self.run, call), way, step_id)
         elif not call:
             self._sight(Command(Call("", {}), Kind.OPAQUE, []), way, step_id)
 
@@ -308,9 +323,6 @@ class _Reader:
             variables = dict(call.data.get("variables") or {})
             way.chain = self._script(entity_id, variables, None, way, step_id).chain
         return bool(scripts)
-
-    def _describe(self, call: Call) -> Command:
-        return touches.classify(self.run, self.run.engine.home.describe(call))
 
     def _sight(self, command: Command, way: _Way, step_id: str) -> None:
         if any(effect.cleanup for effect in command.effects):

@@ -5,6 +5,7 @@ on integrations (conditions, triggers, device actions) is prepared when it is ne
 """
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,6 +18,7 @@ from homeassistant.helpers.template import Template
 from homeassistant.helpers.typing import ConfigType
 import probatio
 
+from ..home.triggers import is_early
 from ..model import codec
 from ..model.commands import Call
 from ..model.errors import Refused
@@ -94,7 +96,7 @@ class Node:
         """Return a wait's triggers with all but Home Assistant's own disabled."""
         triggers = []
         for config in copy_tree(self.config["wait_for_trigger"]):
-            if config["platform"] in ("event", "homeassistant"):
+            if is_early(config):
                 triggers += await trigger.async_validate_trigger_config(hass, [config])
             else:
                 triggers.append({"platform": "event", "enabled": False})
@@ -130,6 +132,15 @@ def _unload(checkers: dict[str, list[condition.ConditionChecker]]) -> None:
     for group in checkers.values():
         for checker in group:
             checker.async_unload()
+
+
+@contextmanager
+def refusing_depth() -> Iterator[None]:
+    """Name the limit when a value is nested too deep even to be looked at."""
+    try:
+        yield
+    except RecursionError:
+        raise Refused("too_deep", limit=MAX_NESTING) from None
 
 
 def copy_tree(value: Any) -> Any:

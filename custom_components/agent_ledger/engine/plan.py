@@ -27,6 +27,8 @@ _ONLY_DATA = {
     *("data", "data_template", "event_data", "event_data_template"),
     *("for_each", "target", "variables"),
 }
+# These show no more than any user can read in the states.
+_OPEN_TRIGGERS = {"state", "numeric_state", "template", "time", "time_pattern", "sun"}
 
 
 def refuse_if_rendered(value: Any, path: Path, *, templated: bool = False) -> None:
@@ -43,6 +45,16 @@ def refuse_if_rendered(value: Any, path: Path, *, templated: bool = False) -> No
             refuse_if_rendered(item, (*path, index), templated=templated)
     elif templated and str(value).strip().lower() in ("true", "false", "none", ""):
         raise Refused("rendered_too_early", path=format_path(path))
+
+
+def refuse_admin_steps(routine: Routine) -> None:
+    """Refuse what Home Assistant lets only an admin do: its checks would not see it."""
+    for node in (below for top in routine.nodes for below in top.walk()):
+        triggers = node.config.get("wait_for_trigger", ())
+        if node.kind in ("event", "device") or any(
+            trigger["platform"] not in _OPEN_TRIGGERS for trigger in triggers
+        ):
+            raise Refused("needs_an_admin", path=format_path(node.path))
 
 
 @dataclass(slots=True, eq=False)

@@ -4,13 +4,14 @@ from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from ..home import internals
+from ..model.cleanups import Cleanup
 from ..model.errors import LedgerError
 from ..model.records import Step
 from ..model.status import Reason, RunStatus, StepStatus
 from ..store.queries import OpenRun, Stored
 from . import approvals, course, ending, lookahead, winddown
 from .plan import Plan
-from .run import Run
+from .run import WIND, Run
 
 if TYPE_CHECKING:
     from .engine import Engine
@@ -95,6 +96,8 @@ class Recovery:
         record.step_count = cursor.pop("count")
         lost_steps = len(cursor.pop("open")) != len(stored.steps)
         run.cursor, run.slots = cursor, stored.slots
+        wind = run.slots.pop(WIND, {})
+        run.cleanups = {name: Cleanup.from_stored(each) for name, each in wind.items()}
         run.steps = {step.id: step for step in stored.steps}
         run.resumed = run.accepted = True
         run.finished = "finished" in cursor
@@ -148,8 +151,7 @@ def _hold(run: Run) -> None:
         step.facts.pop("parked", None)
         approvals.void(step)
         run.save_step(step)
-    resting = [item for item in winddown.items(run) if winddown.effect_of(item).rest]
-    winddown.save(run, resting)
+    winddown.keep_only_rest(run)
     if run.record.outcome:
         winddown.finish(run, lookahead.of_run(run, with_finally=True), hurry=False)
         run.changed()

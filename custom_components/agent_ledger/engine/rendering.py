@@ -30,7 +30,9 @@ def render(
 
 def _has_registry_ids(node: Node) -> bool:
     """Such an ID stands for whatever its entity is called when the step is reached."""
-    return any("." not in one for one in node.config.get("target", {}).get("entity_id", ()))
+    return any(
+        "." not in one for one in node.config.get("target", {}).get("entity_id", ())
+    )
 
 
 def _render(

@@ -1,7 +1,7 @@
 """What every way in boils down to."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Final
 
 from homeassistant.core import Context, HomeAssistant
@@ -12,14 +12,17 @@ import probatio
 from ..home import internals
 from ..model.errors import Refused
 from ..model.status import Mode
-from .nodes import format_path
+from .nodes import format_path, refusing_depth
+from .plan import refuse_if_rendered
 from .run import Run
 from .schemas import RUN_FIELDS, run_schema
-from .strand import Strand
 
 BLOCK_FIELDS: Final = [str(key) for key in RUN_FIELDS]
 UNRENDERED: Final = ("steps", "finally")
 _BLOCK_SCHEMA = run_schema({})
+ACTION_SCHEMA: Final = run_schema(
+    {probatio.Optional("wait", default=False): cv.boolean}
+)
 
 
 @dataclass(slots=True, kw_only=True)
@@ -37,6 +40,8 @@ class Request:
     chose_id: bool = False
     chose_key: bool = False
     chose_mode: bool = False
+    # The caller wrote the steps: they are no part of the hub's configuration.
+    own_steps: bool = False
     key: str | None = None
     mode: Mode = Mode.PARALLEL
     # The most runs that may share the key, and how loudly to say when it is reached.
@@ -141,11 +146,17 @@ def invocation_of(request: Request) -> str | None:
     return request.invocation
 
 
-def as_child(request: Request, strand: Strand, run_id: str) -> Request:
-    """Make a request from within a plan safe to repeat."""
-    return replace(
-        request,
-        run_id=request.run_id or run_id,
-        parent=strand.run,
-        late=0 if strand.run.record.outcome else strand.lateness(),
-    )
+def from_action(
+    hass: HomeAssistant,
+    fields: Mapping[str, Any],
+    context: Context,
+    origin: str | None,
+    configured: bool,
+) -> Request:
+    """Make a request from `agent_ledger.run`. `configured`: a script made the call."""
+    with refusing_depth():
+        for name in UNRENDERED:
+            refuse_if_rendered(fields.get(name, []), (name,))
+    request = from_fields(hass, fields, context, origin)
+    request.own_steps = not configured
+    return request

@@ -16,12 +16,12 @@ from ..model import codec, secrets
 from ..model.errors import Refused
 from ..model.status import Mode
 from . import nodes
-from .nodes import MAX_NESTING, Node
+from .nodes import Node
+from .turnstile import SLICE_SECONDS
 
 MAX_PLAN_BYTES = 2**20
 # How much text of unused routines stays compiled, for the next run of the same plan.
 _KEEP_BYTES = 2**18
-_SLICE_SECONDS = 0.004
 
 
 @dataclass(slots=True, eq=False)
@@ -73,10 +73,8 @@ def _mentions(value: Any) -> Iterator[str]:
 
 def snapshot(source: dict[str, Any]) -> str:
     """Return the text that a routine is stored as."""
-    try:
+    with nodes.refusing_depth():
         text = codec.dumps(source)
-    except RecursionError:
-        raise Refused("too_deep", limit=MAX_NESTING) from None
     if len(text) > MAX_PLAN_BYTES:
         raise Refused("plan_too_large", limit="1 MiB")
     return text
@@ -112,11 +110,11 @@ class Routines:
     async def get(self, text: str, root: str) -> Routine:
         """Return a routine, without holding up the event loop for a long one."""
         loop = asyncio.get_running_loop()
-        pause_at = loop.time() + _SLICE_SECONDS
+        pause_at = loop.time() + SLICE_SECONDS
         for _ in self._compile(text, root):
             if loop.time() > pause_at:
                 await asyncio.sleep(0)
-                pause_at = loop.time() + _SLICE_SECONDS
+                pause_at = loop.time() + SLICE_SECONDS
         return self._hold(text)
 
     def get_now(self, text: str, root: str) -> Routine:
@@ -156,9 +154,8 @@ class Routines:
             return
         routine = Routine(blake2b(text.encode(), digest_size=16).hexdigest(), text)
         try:
-            yield from routine.compile(root)
-        except RecursionError:
-            raise Refused("too_deep", limit=MAX_NESTING) from None
+            with nodes.refusing_depth():
+                yield from routine.compile(root)
         except Refused as err:
             raise err.redacted(routine.secrets) from None
         self._by_text.setdefault(text, routine)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from homeassistant.core import Context
 
 from ..model import codec, secrets
+from ..model.cleanups import Cleanup
 from ..model.records import STEP_BITS, RunRecord, Step
 from ..model.status import Reason, RunStatus, StepStatus
 from ..store.batch import Batch
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from .engine import Engine
     from .lanes import Ticket
     from .strand import Strand
+
+WIND = "#wind"
 
 
 class Run:
@@ -37,6 +40,7 @@ class Run:
     - `turn`: its place in its key's lane. `ancestor`: it has replaced another run.
     - `begun`, `finished`: `start_at` has passed; `finally` is over.
     - `abandoned`: the rest of `finally` is not to be run.
+    - `late`: see the property. `answered`: when a person last gave the go-ahead.
     - `blind`: the run resumed under a wrong clock, so its lateness is unknown.
 
     `slots` holds all else, by scope and name, and is written a value at a time.
@@ -47,7 +51,7 @@ class Run:
         *("_announced", "_collected", "_record_stale", "_watchers", "accepted"),
         *("announced_status", "closed", "context", "cursor", "engine", "finished"),
         *("plan", "record", "resumed", "slots", "steps", "strand", "ticket", "void"),
-        "winder",
+        *("cleanups", "last_call", "winder"),
     )
 
     def __init__(self, engine: Engine, record: RunRecord, plan: Plan) -> None:
@@ -61,11 +65,15 @@ class Run:
         self.slots: dict[str, dict[str, Any]] = {}
         # The steps that have begun and not ended, by ID.
         self.steps: dict[int, Step] = {}
+        # The wind-down, by name.
+        self.cleanups: dict[str, Cleanup] = {}
         self.ticket: Ticket | None = None
         # The strand that follows the plan, and the one that sends the wind-down.
         self.strand: Strand | None = None
         self.winder: Strand | None = None
         self.resumed = False
+        # Started by a shutdown automation, and let run while the others are drained.
+        self.last_call = False
         # On disk. A run whose first commit fails is void, and is never written.
         self.accepted = False
         self.void = False
@@ -118,6 +126,26 @@ class Run:
     def stored(self, scope: str, name: str, default: Any = None) -> Any:
         """Get one value."""
         return self.slots[scope].get(name, default) if scope in self.slots else default
+
+    def put_cleanup(self, name: str, cleanup: Cleanup | None) -> None:
+        """Add to the wind-down, or with None take from it."""
+        if cleanup:
+            self.cleanups[name] = cleanup
+        else:
+            self.cleanups.pop(name, None)
+        text = codec.dumps(cleanup.as_stored()) if cleanup else None
+        self.engine.journal.pending.slots[self.record.id, WIND, f"={name}"] = text
+        self.changed()
+
+    @property
+    def wind(self) -> list[Cleanup]:
+        """The clean-ups that are still to be sent."""
+        commanded = {} if self.void else self.slots.get("#commanded", {})
+        return [
+            each
+            for each in self.cleanups.values()
+            if not (each.inherited and commanded.get(each.effect.subject))
+        ]
 
     def open_scope(self, scope: str, values: Mapping[str, Any]) -> None:
         """Give a scope its first values."""
@@ -205,6 +233,17 @@ class Run:
     # Where it stands
 
     @property
+    def stopping(self) -> bool:
+        """Whether the run is to stay where it is until the next start."""
+        return self.engine.stopping and not self.last_call
+
+    @property
+    def late(self) -> float:
+        """How late the run was when it last ended, parked or finished."""
+        late: float = self.cursor.get("late", self.cursor["main"]["pace"]["late"])
+        return late
+
+    @property
     def parked(self) -> list[Step]:
         """The steps that wait for a person, or for the disk."""
         return [step for step in self.steps.values() if step.parked]
@@ -243,12 +282,18 @@ class Run:
         record.reason = reason and Reason(reason)
         record.approval_id = asking[0].facts["approval_id"] if asking else None
         deadlines = [s.facts["due"] for s in self.steps.values() if "due" in s.facts]
-        if self.winder:
-            items = self.stored("#run", "wind", ())
-            deadlines += [item["due"] for item in items if not item.get("dormant")]
+        if self.cleanups:
+            deadlines += [each.due for each in self.wind]
         record.due = min(deadlines, default=None)
         wanted = [step.id for step in parked + asking]
         return (record.status, self.closed, record.reason, record.due, wanted)
+
+    def stop(self) -> None:
+        """Stop every strand where it is."""
+        for strand in (self.strand, self.winder):
+            if strand:
+                strand.stop()
+        self.pulse()
 
     def nudge(self) -> None:
         """Have every waiting strand look again at what it waits for."""
@@ -270,6 +315,6 @@ class Run:
 
     async def until(self, reached: Callable[[], object]) -> None:
         """Wait for something to be true of this run, or for the engine to stop."""
-        while not reached() and not self.engine.stopping:
+        while not reached() and not self.stopping:
             self._watchers.append(watcher := self.engine.hass.loop.create_future())
             await watcher

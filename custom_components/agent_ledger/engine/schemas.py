@@ -16,6 +16,9 @@ RUN: Final = f"{DOMAIN}.run"
 ASK: Final = f"{DOMAIN}.ask"
 STEP: Final = f"{DOMAIN}.step"
 
+# A longer time is no different to a home, and would end beyond what a date can show.
+_FOR_EVER = timedelta(days=36500)
+
 LABEL = probatio.All(cv.string, probatio.Length(min=1, max=255))
 
 
@@ -29,13 +32,15 @@ def moment(value: Any) -> float:
         value = today if today > now else today + timedelta(days=1)
     if not isinstance(value, datetime):
         raise probatio.Invalid("expected a date and time, or a time of day")
+    if abs(value.replace(tzinfo=None) - dt_util.now().replace(tzinfo=None)) > _FOR_EVER:
+        raise probatio.Invalid("expected a time within 100 years")
     return dt_util.as_utc(value).timestamp()
 
 
 def seconds(value: Any) -> float:
     """Validate a duration."""
     period: timedelta = cv.positive_time_period(value)
-    return period.total_seconds()
+    return min(period, _FOR_EVER).total_seconds()
 
 
 def _steps(value: Any) -> list[Any]:

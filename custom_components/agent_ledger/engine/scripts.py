@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
+from ..home import internals
 from ..model.commands import Call
 from ..model.errors import LedgerError
 from ..model.status import Mode, Reason, StepStatus
@@ -45,15 +46,6 @@ async def apply_defaults(strand: Strand, scope: Scope, routine: Routine) -> None
     scope.assign("context", run.context)
 
 
-async def start(spot: Spot, data: dict[str, Any]) -> None:
-    """Do what `script.turn_on` does: start each script as a run of its own."""
-    for entity_id in data["entity_id"]:
-        fields = {"script": entity_id, "variables": data.get("variables") or {}}
-        request = requests.from_fields(spot.hass, fields, spot.run.context)
-        run_id = spot.run.operation_id(f"{spot.step_id}/{entity_id}")
-        await spot.run.engine.start(requests.as_child(request, spot.strand, run_id))
-
-
 def _is_kept_out(spot: Spot, entity_id: str, routine: Routine) -> bool:
     hass = spot.hass
     if routine.mode is Mode.SINGLE and hass.states.is_state(entity_id, "on"):
@@ -74,6 +66,7 @@ async def call(spot: Spot, entity_id: str, what: Call, run_block: BlockRunner) -
         return None
     run.open_scope(spot.step_id, requests.with_this(spot.hass, entity_id, what.data))
     spot.state.update(script=entity_id, turn={})
+    internals.mark_triggered(spot.hass, entity_id)
     run.save_step(step)
     return await carry_on(spot, run_block)
 
@@ -110,7 +103,9 @@ async def carry_on(spot: Spot, run_block: BlockRunner) -> Any:
     except Stopped:
         spot.strand.check()
     finally:
-        lanes.leave(ticket)
+        lanes.leave(
+            ticket, strand.pace["late"] if strand.stopped else strand.lateness()
+        )
         strand.leave()
     if spot.step and "cut" in state:
         inside = f"{spot.step_id}."

@@ -106,7 +106,7 @@ async def send(
         try:
             response = await _within_limit(strand, step, only, sender)
         except Exception as err:
-            if engine.stopping:
+            if run.stopping:
                 # An integration that is shutting down says little by failing.
                 raise Stopped from err
             if not is_refusal(err):
@@ -145,8 +145,13 @@ async def _within_limit(
             if only is None:
                 respond = "respond" in step.facts
                 return await call(hass, command.call, context, respond=respond)
-            for effect in only:
-                await call(hass, effect.call, context)
+            # Together, as Home Assistant does, so that none waits for another.
+            calls = (call(hass, effect.call, context) for effect in only)
+            if len(only) == 1:
+                return await next(calls)
+            for result in await asyncio.gather(*calls, return_exceptions=True):
+                if isinstance(result, BaseException):
+                    raise result
             return None
     except TimeoutError:
         if not limit.expired():

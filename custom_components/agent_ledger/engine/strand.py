@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from homeassistant.core import Event, EventStateChangedData, callback
 from homeassistant.helpers.event import async_track_state_change_event
 
+from ..model.records import Step
 from .halts import Stopped
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ class Strand:
 
     __slots__ = (
         *("_brief", "_waiter", "children", "limit", "pace", "parent", "patience"),
-        *("run", "scripts", "stopped", "unreached"),
+        *("run", "script_ended", "scripts", "stopped", "unreached"),
     )
 
     def __init__(
@@ -39,9 +40,11 @@ class Strand:
         self.pace = pace
         self.parent = parent
         self.children: list[Strand] = []
-        self.stopped: bool = run.engine.stopping or bool(parent and parent.stopped)
+        self.stopped: bool = run.stopping or bool(parent and parent.stopped)
         # The scripts that this strand is inside.
         self.scripts: tuple[str, ...] = parent.scripts if parent else ()
+        # When a script that this strand waits for should have ended.
+        self.script_ended: float | None = None
         # Entities that a clean-up could not reach yet. The next command waits for them.
         self.unreached: tuple[str, ...] = ()
         # The time limit of the call in flight, and how long a stop lets it go on.
@@ -65,6 +68,7 @@ class Strand:
     def lateness(self) -> float:
         """Count the time since the strand last moved, and return how late it is."""
         pace, now = self.pace, self.run.engine.clock.now()
+        self._forgive()
         if now - pace["at"] > _SLACK_SECONDS:
             pace["late"] += now - pace["at"]
         pace["at"] = now
@@ -72,13 +76,31 @@ class Strand:
 
     def reached(self, moment: float | None = None) -> None:
         """Note that the time up to `moment`, or up to now, was spent as planned."""
+        self._forgive()
         self.pace["at"] = self.run.engine.clock.now() if moment is None else moment
 
     def go_ahead(self) -> None:
-        """Note a live trigger or a person's word, after which nothing is late."""
+        """Note a live trigger, after which the strand is not late."""
         self.reached()
         self.pace["late"] = 0
         self.run.cursor.pop("blind", None)
+
+    def answered(self, step: Step) -> None:
+        """Note a person's answer. As of then, no strand of the run is late."""
+        run, at = self.run, step.facts["answered"]
+        run.cursor["answered"] = at
+        run.cursor.pop("late", None)
+        self.pace.update(at=at, late=0)
+        if at >= run.engine.recovery.report.at:
+            run.cursor.pop("blind", None)
+
+    def _forgive(self) -> None:
+        if self.pace["at"] < (answered := self.run.cursor.get("answered", 0)):
+            self.pace.update(at=answered, late=0)
+
+    def hand_in(self) -> None:
+        """Count lateness to here, for what follows the run: `finally`, or a queue."""
+        self.run.cursor["late"] = self.lateness()
 
     # Waiting and stopping
 
@@ -88,6 +110,11 @@ class Strand:
         if self.children:
             return all(child.idle for child in self.children)
         return not (self._waiter is None or self._waiter.done() or self._brief)
+
+    async def until_started(self) -> None:
+        """Hold a stored run back until Home Assistant has started."""
+        if not self.run.engine.ready_for(self.run):
+            await self.wait(lambda: self.run.engine.ready, brief=True)
 
     def check(self) -> None:
         """Raise if the strand was stopped."""

@@ -6,12 +6,16 @@ there, and the clean-ups `sent` since it last commanded anything to the contrary
 
 from typing import Any
 
+from homeassistant.const import STATE_UNAVAILABLE
+
 from .. import rules
 from ..model.commands import Call, Command, Effect, Kind
 from .run import Run
 from .strand import Strand
 
 _SCOPE = "#touched"
+_OFF = {"valve": "valve.close_valve"}
+_ANY_OFF = "homeassistant.turn_off"
 
 type Touch = dict[str, Any]
 
@@ -21,10 +25,10 @@ def touched(run: Run) -> dict[str, Touch]:
     return run.slots.get(_SCOPE, {})
 
 
-def adopt(heir: Run, subject: str, touch: Touch) -> None:
-    """Let a run answer for what another one did."""
-    if subject not in touched(heir):
-        heir.store(_SCOPE, subject, touch)
+def adopt(heir: Run, run: Run, subject: str) -> None:
+    """Let a run answer for what another one did to an entity."""
+    if subject in touched(run) and subject not in touched(heir):
+        heir.store(_SCOPE, subject, touched(run)[subject])
 
 
 def undoes(run: Run, effect: Effect) -> bool:
@@ -37,17 +41,32 @@ def undoes(run: Run, effect: Effect) -> bool:
     return bool(touch and touch["moved"] and rules.restores(effect, touch["earlier"]))
 
 
-def classify(run: Run, command: Command) -> Command:
-    """Mark the effects that are clean-ups. Guarded beats clean-up."""
+def describe(strand: Strand, call: Call) -> Command:
+    """Return what a call would do, here and now."""
+    return guard_inside(strand, effects_of(strand.run, call))
+
+
+def effects_of(run: Run, call: Call) -> Command:
+    """Return a call's effects, with the clean-ups among them marked."""
+    home = run.engine.home
+    command = home.describe(call)
+    if command.kind is Kind.OPAQUE and call.action.endswith(".toggle"):
+        # An entity that is away has no state to toggle, but the run knows its own.
+        for index, effect in enumerate(command.effects):
+            if is_away_and_on(run, effect.entity_id):
+                off = _OFF.get(effect.entity_id.partition(".")[0], _ANY_OFF)
+                aimed = home.describe(Call(off, {"entity_id": effect.entity_id}))
+                command.effects[index] = (aimed.effects or [effect])[0]
     for effect in command.effects:
+        # Guarded beats clean-up.
         effect.cleanup = not effect.guarded and undoes(run, effect)
     return command
 
 
-def describe(strand: Strand, call: Call) -> Command:
-    """Return what a call would do, here and now."""
-    run = strand.run
-    return guard_inside(strand, classify(run, run.engine.home.describe(call)))
+def is_away_and_on(run: Run, entity_id: str) -> bool:
+    """Tell whether an entity that the run has left on is unavailable."""
+    state = run.engine.hass.states.get(entity_id)
+    return left_on(run, entity_id) and (not state or state.state == STATE_UNAVAILABLE)
 
 
 def guard_inside(strand: Strand, command: Command) -> Command:

@@ -4,7 +4,7 @@ import asyncio
 from collections import deque
 from time import perf_counter
 
-_SLICE_SECONDS = 0.004
+SLICE_SECONDS = 0.004
 _LET_THROUGH = 32
 
 
@@ -19,7 +19,7 @@ class Turnstile:
     def spent(self) -> bool:
         """Tell whether runs have had their share of this turn of the event loop."""
         if self._ends is None:
-            self._ends = perf_counter() + _SLICE_SECONDS
+            self._ends = perf_counter() + SLICE_SECONDS
             self._loop.call_soon(self._next_turn)
             return False
         return perf_counter() > self._ends

@@ -40,5 +40,7 @@ async def prune(engine: Engine) -> None:
 async def before_backup(engine: Engine, stamp: list[int] | None) -> None:
     """Record the backup's stamp, and make the files safe to copy."""
     engine.journal.put_note(*STAMP_NOTE, stamp)
-    await engine.journal.commit()
+    # A backup is wanted most when the disk fails. A stamp that is not on record makes
+    # a crash during the backup look like a restore, which is the safe mistake.
+    await engine.journal.flush()
     await engine.db.freeze()

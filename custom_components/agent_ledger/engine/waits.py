@@ -1,34 +1,30 @@
 """Delays and waits. A deadline is absolute, and is stored with its step."""
 
-from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
-from homeassistant.core import Event, EventStateChangedData, callback
 from homeassistant.exceptions import TemplateError
-from homeassistant.helpers import condition
-from homeassistant.helpers.event import (
-    TrackTemplate,
-    TrackTemplateResult,
-    async_track_template_result,
-)
-from homeassistant.helpers.template import render_complex, result_as_boolean
+from homeassistant.helpers import config_validation as cv
+from homeassistant.helpers.template import render_complex
 import probatio
 
 from ..home.triggers import TriggerWatch
 from ..model.errors import LedgerError
 from ..model.records import Step
+from ..model.secrets import Redactor
 from ..model.status import Reason, RunStatus, StepStatus
 from . import ending, entity_wait, lookahead, touches
 from .halts import Abort
 from .schemas import seconds
 from .spot import Spot
 from .strand import Strand
+from .template_wait import TemplateWait
 
 
 async def sleep(strand: Strand, step: Step) -> None:
     """Wait for a step's deadline, which `reschedule` may move."""
     await strand.wait(due=lambda: step.facts["due"])
+    await strand.until_started()
     strand.reached(min(step.facts["due"], strand.run.engine.clock.now()))
     strand.run.end_step(step, StepStatus.DONE)
 
@@ -107,98 +103,48 @@ def _end_wait(spot: Spot, step: Step, wait: dict[str, Any], at: float | None) ->
 
 async def wait_template(spot: Spot) -> None:
     """Wait for a template to be true."""
-    hass, run, strand = spot.hass, spot.run, spot.strand
-    template, variables = spot.node.config["wait_template"], spot.variables()
-    live = run.engine.home.live
-    read = entity_wait.reads(spot)
-
-    def holds() -> bool:
-        # A script's entity does not show the script's durable runs.
-        if any(run.engine.lanes.is_busy(one, but=run) for one in read):
-            return False
-        return condition.async_template(hass, template, variables, False)
-
-    if (step := spot.step) is None:
+    if step := spot.step:
+        await ending.pause(spot.strand)
+        watch = TemplateWait(spot)
+    else:
         timeout = _period(spot, "timeout")
         wait = {"remaining": timeout, "completed": False}
         spot.scope.assign("wait", wait, per_branch=True)
-        variables["wait"] = wait
-        if holds():
+        if (watch := TemplateWait(spot)).is_true_at_once():
             spot.scope.assign("wait", wait | {"completed": True}, per_branch=True)
             spot.record(StepStatus.DONE)
             return
         step = _begin(spot, timeout)
-        step.facts["live"] = sorted(filter(live, read))
-        run.save_step(step)
-    else:
-        await ending.pause(strand)
-        # What reported before the outage must report again to count as evidence.
-        silent = {one for one in step.facts["live"] if not live(one)}
-        if silent:
-            await _until_live_or_changed(spot, step, silent, read)
-        if all(map(live, silent)) and holds():
-            _end_wait(
-                spot, step, {"completed": True}, run.engine.recovery.report.down_since
-            )
-            return
-        if _is_over(spot, step):
-            _end_wait(spot, step, {"completed": False}, None)
-            return
-    _end_wait(spot, step, {"completed": await _watch(spot, step, holds)}, None)
+        step.facts["live"] = watch.reports()
+        spot.run.save_step(step)
+    _end_wait(spot, step, {"completed": await watch.wait(step)}, watch.at)
 
 
-def _is_over(spot: Spot, step: Step) -> bool:
-    return bool(step.facts.get("due", float("inf")) <= spot.run.engine.clock.now())
+def _awaited_scripts(spot: Spot) -> dict[str, dict[str, Any]]:
+    """Return the scripts running durably whose end is awaited, with what then fires.
 
-
-async def _until_live_or_changed(
-    spot: Spot, step: Step, silent: set[str], read: set[str]
-) -> None:
-    """Wait for silent entities, unless another one's change makes the template true."""
-    live = spot.run.engine.home.live
-    template, variables = spot.node.config["wait_template"], spot.variables()
-
-    def is_true() -> bool:
-        return condition.async_template(spot.hass, template, variables, False)
-
-    true_for_want_of_values = is_true()
-    await spot.strand.wait(
-        lambda: all(map(live, silent)) or (not true_for_want_of_values and is_true()),
-        due=lambda: step.facts.get("due"),
-        entities=read | silent,
-    )
-
-
-async def _watch(spot: Spot, step: Step, holds: Callable[[], bool]) -> bool:
-    """Follow a template until it is true, even for a moment, or the time is up."""
-    strand, lanes = spot.strand, spot.run.engine.lanes
-    scripts = [one for one in entity_wait.reads(spot) if one.startswith("script.")]
-    came_true = False
-
-    @callback
-    def changed(
-        _: Event[EventStateChangedData] | None, updates: list[TrackTemplateResult]
-    ) -> None:
-        nonlocal came_true
-        came_true |= not scripts and result_as_boolean(updates[-1].result)
-        strand.wake()
-
-    track = TrackTemplate(spot.node.config["wait_template"], spot.variables())
-    tracker = async_track_template_result(spot.hass, [track], changed)
-    came_true = bool(spot.run.resumed and holds())
-    try:
-        with lanes.watching(scripts, strand):
-            return await strand.wait(
-                lambda: came_true or (scripts and holds()),
-                due=lambda: step.facts.get("due"),
-            )
-    finally:
-        tracker.async_remove()
+    Their entities stay off, so Home Assistant's own trigger would never fire.
+    """
+    lanes = spot.run.engine.lanes
+    return {
+        entity_id: {
+            "id": config.get("id", str(index)),
+            "idx": str(index),
+            "platform": "state",
+            "entity_id": entity_id,
+        }
+        for index, config in enumerate(spot.node.config["wait_for_trigger"])
+        if config["platform"] == "state" and config.get("enabled", True)
+        if "off" in probatio.EnsureList()(config.get("to") or "off")
+        if "on" in probatio.EnsureList()(config.get("from") or "on")
+        for entity_id in cv.entity_ids_or_uuids(config["entity_id"])
+        if lanes.is_busy(entity_id, but=spot.run)
+    }
 
 
 async def wait_for_trigger(spot: Spot) -> None:
     """Wait for a trigger."""
-    run, strand = spot.run, spot.strand
+    run, strand, lanes = spot.run, spot.strand, spot.run.engine.lanes
     resumed = spot.step is not None
     step = spot.step or _begin(spot, _period(spot, "timeout"))
     fired: list[tuple[dict[str, Any], float | None]] = []
@@ -210,13 +156,19 @@ async def wait_for_trigger(spot: Spot) -> None:
             fired.append((variables, at))
             strand.wake()
 
+    def has_fired() -> bool:
+        for entity_id, trigger in step.facts.get("scripts", {}).items():
+            if not lanes.is_busy(entity_id, but=run):
+                fire({"trigger": trigger}, strand.script_ended)
+        return bool(fired)
+
     def watch(triggers: list[Any]) -> TriggerWatch:
         return TriggerWatch(
             spot.hass,
             triggers,
             variables,
             step.facts.setdefault("memo", {}),
-            name=run.record.name,
+            name=Redactor(run.record.secrets).text(run.record.name),
             live=run.engine.home.live,
             save=lambda: run.save_step(step),
             fire=fire,
@@ -230,7 +182,7 @@ async def wait_for_trigger(spot: Spot) -> None:
                 early = watch(await spot.node.early_triggers(spot.hass))
                 watches.callback(early.disarm)
                 await early.arm_early()
-                await strand.wait(lambda: run.engine.ready, brief=True)
+                await strand.until_started()
             if not fired:
                 full = watch(await spot.node.validated(spot.hass))
                 watches.callback(full.disarm)
@@ -239,14 +191,16 @@ async def wait_for_trigger(spot: Spot) -> None:
         else:
             run.save_step(step)
             wait = {"remaining": None, "completed": False, "trigger": None}
-            if not _is_over(spot, step):
+            if step.facts.get("due") != step.started:
+                step.facts["scripts"] = _awaited_scripts(spot)
                 full = watch(await spot.node.validated(spot.hass))
                 watches.callback(full.disarm)
                 if not await full.arm():
                     spot.scope.assign("wait", wait, per_branch=True)
                     run.end_step(step, StepStatus.SKIPPED)
                     return
-        await strand.wait(lambda: fired, due=lambda: step.facts.get("due"))
+        with lanes.watching([*step.facts.get("scripts", ())], strand):
+            await strand.wait(has_fired, due=lambda: step.facts.get("due"))
 
     variables, at = fired[0] if fired else ({}, None)
     wait = {"completed": bool(fired), "trigger": variables.get("trigger")}

@@ -1,214 +1,247 @@
 """The clean-ups that a run still sends when it will not follow its plan to them.
 
-They are stored with the run as a list of items, so a wind-down survives what a run
-does. An item is `parked` if it is dropped should the run go on, and `dormant` while a
-successor has yet to show whether it commands the entity itself.
+They are stored with the run, so a wind-down survives what a run does.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
-from typing import Any
 
+from ..model.cleanups import Cleanup
 from ..model.commands import Effect
 from ..model.status import Reason, StepStatus
 from . import touches
-from .lookahead import CONTINUING, Outlook, Sighting
+from .lookahead import CONTINUING, Outlook
 from .run import Run
 
-type Item = dict[str, Any]
+# A successor has at least this long to command an entity itself.
+_SUCCESSORS_CHANCE_SECONDS = 60
 
 
-def items(run: Run) -> list[Item]:
-    """Return what is left to send."""
-    return run.stored("#run", "wind", [])  # type: ignore[no-any-return]
+def _save(run: Run, cleanups: Iterable[Cleanup]) -> None:
+    """Replace the wind-down, and see that it is sent."""
+    new = {each.name: each for each in cleanups}
+    if new == run.cleanups:
+        return
+    for name in run.cleanups.keys() - new.keys():
+        run.put_cleanup(name, None)
+    for name, each in new.items():
+        if run.cleanups.get(name) is not each:
+            run.put_cleanup(name, each)
+    run.engine.wind_down(run)
 
 
-def save(run: Run, wind: list[Item]) -> None:
-    """Replace the list, and see that it is sent."""
-    if wind or items(run):
-        run.store("#run", "wind", sorted(wind, key=lambda item: item["due"]))
-        run.changed()
-        run.engine.wind_down(run)
+def commands_in(outlook: Outlook) -> Iterator[Cleanup]:
+    """Yield every effect ahead, as the clean-up that it would be."""
+    for order, ahead in enumerate(outlook.commands):
+        for effect in ahead.effects:
+            sendable = replace(effect, cleanup=not effect.guarded)
+            yield Cleanup(ahead.step_id, order, sendable, ahead.due, ahead.chain)
 
 
-def effect_of(item: Item) -> Effect:
-    """Return the clean-up that an item stands for."""
-    return Effect.from_stored(item["effect"])
-
-
-def _needed(run: Run, outlook: Outlook) -> Iterator[tuple[Sighting, Effect]]:
+def _needed(run: Run, outlook: Outlook) -> list[Cleanup]:
     """Choose the clean-ups that take each touched entity to where the plan leaves it.
 
     Those are the ones up to and including its first rest, and the ones after its last:
     what lies between would only switch it on to switch it off again.
     """
-    by_subject = defaultdict[str, list[tuple[Sighting, Effect]]](list)
-    for sighting in outlook.commands:
-        for effect in sighting.effects:
-            if effect.subject in touches.touched(run) and touches.undoes(run, effect):
-                by_subject[effect.subject].append((sighting, effect))
+    # None of a void run's intents reached the disk, so none of its commands left.
+    touched = {} if run.void else touches.touched(run)
+    by_subject = defaultdict[str, list[Cleanup]](list)
+    for each in sorted(commands_in(outlook), key=lambda each: each.due):
+        if each.effect.subject in touched and touches.undoes(run, each.effect):
+            by_subject[each.effect.subject].append(each)
+    needed = []
     for subject, found in by_subject.items():
-        found.sort(key=lambda each: each[0].due)
-        touch = touches.touched(run)[subject]
-        last_rest = max((i for i, (_, e) in enumerate(found) if e.rest), default=-1)
-        for index, (sighting, effect) in enumerate(found):
+        touch = touched[subject]
+        last_rest = max((i for i, e in enumerate(found) if e.effect.rest), default=-1)
+        for index, each in enumerate(found):
             in_between = touch["rest"] and index < last_rest
-            if not effect.rest and (in_between or "behind" in run.cursor):
+            if not each.effect.rest and (in_between or "behind" in run.cursor):
                 continue
-            if touches.is_needed(touch, effect):
-                touch = touches.after(touch, effect)
-                yield sighting, effect
+            if touches.is_needed(touch, each.effect):
+                touch = touches.after(touch, each.effect)
+                needed.append(each)
+    return needed
 
 
-def _items(run: Run, outlook: Outlook) -> list[Item]:
-    if run.void:
-        # None of its intents reached the disk, so none of its commands left.
-        return []
-    order = {sighting.step_id: i for i, sighting in enumerate(outlook.commands)}
-    chosen = sorted(_needed(run, outlook), key=lambda each: order[each[0].step_id])
-    return [item(sighting, effect) for sighting, effect in chosen]
-
-
-def item(sighting: Sighting, effect: Effect) -> Item:
-    """Make an item."""
-    return {
-        "step_id": sighting.step_id,
-        "subject": effect.subject,
-        "effect": replace(effect, cleanup=not effect.guarded).as_stored(),
-        "due": sighting.due,
-        "chain": sighting.chain,
-    }
-
-
-def _merged(old: list[Item], new: list[Item]) -> list[Item]:
-    """Join two lists. Of two items for one command, the begun or sooner one wins."""
-    kept: dict[tuple[str, str], Item] = {}
-    for each in old + new:
-        key = (each["subject"], each["effect"]["call"][0])
-        first = kept.setdefault(key, each)
-        if "step" not in first and (first.get("dormant") or each["due"] < first["due"]):
-            kept[key] = each
-        if first.get("parked") != each.get("parked"):
-            kept[key].pop("parked", None)
+def _merged(old: Iterable[Cleanup], new: Iterable[Cleanup]) -> list[Cleanup]:
+    """Join two lists. Of two alike, the begun, own or sooner one wins."""
+    kept = {each.name: each for each in old}
+    for each in new:
+        first = best = kept.setdefault(each.name, each)
+        if first.step is None and (first.inherited or each.due < first.due):
+            best = each
+        if best.parked and not (first.parked and each.parked) and not first.inherited:
+            best = replace(best, parked=False)
+        kept[each.name] = best
     return [*kept.values()]
+
+
+def _hurried(run: Run, cleanups: Iterable[Cleanup]) -> Iterator[Cleanup]:
+    """Skip the delays before each chain of clean-ups, and keep those inside it."""
+    now = run.engine.clock.now()
+    heads: dict[str, float] = {CONTINUING: now}
+    for each in sorted(cleanups, key=lambda each: each.due):
+        ahead = max(0, heads.setdefault(each.chain, each.due) - now)
+        yield replace(each, due=each.due - ahead)
+
+
+def _as_own(run: Run) -> list[Cleanup]:
+    """Return the wind-down once it is plain that the run commands nothing more."""
+    inherited = [each for each in run.wind if each.inherited]
+    own = [each for each in run.wind if not each.inherited]
+    return own + [replace(e, inherited=False) for e in _hurried(run, inherited)]
 
 
 def add(run: Run, outlook: Outlook, *, hurry: bool = False) -> None:
     """Wind down a part of the plan that stopped short, while the rest goes on."""
-    new = _items(run, outlook)
-    save(run, _merged(items(run), _hurried(run, new) if hurry else new))
+    new = _needed(run, outlook)
+    _save(run, _merged(run.wind, _hurried(run, new) if hurry else new))
+
+
+def add_overdue(run: Run, outlook: Outlook) -> None:
+    """Send what stands straight behind a missed step, to entities that are on.
+
+    "In an hour, tell me and switch the heater off" must still switch it off.
+    """
+    straight = Outlook([ahead for ahead in outlook.commands if ahead.certain])
+    new = [
+        replace(each, always=True)
+        for each in commands_in(straight)
+        if each.effect.subject not in touches.touched(run)
+        and each.effect.rest
+        and touches.must_arrive(run, each.effect)
+    ]
+    _save(run, _merged(run.wind, new))
+
+
+def send_ahead(run: Run, outlook: Outlook) -> None:
+    """Send clean-ups now that the run would only reach after a wait."""
+    new = [replace(each, always=True) for each in commands_in(outlook)]
+    note_sent_ahead(run, new)
+    _save(run, _merged(run.wind, new))
+
+
+def note_sent_ahead(run: Run, cleanups: list[Cleanup]) -> None:
+    """Remember clean-ups that the run is not to send again when it gets to them."""
+    for each in cleanups:
+        run.store("#ahead", f"{each.step_id} {each.effect.subject}", True)
+
+
+def was_sent_ahead(run: Run, step_id: str, effects: list[Effect]) -> bool:
+    """Tell whether all of a step's effects were."""
+    return bool("#ahead" in run.slots and effects) and all(
+        run.stored("#ahead", f"{step_id} {effect.subject}") for effect in effects
+    )
 
 
 def park(run: Run, outlook: Outlook) -> None:
     """Wind down a run that has parked."""
-    new = [each | {"parked": True} for each in _items(run, outlook)]
+    new = [replace(each, parked=True) for each in _needed(run, outlook)]
     if new:
-        last = max(each["due"] for each in new)
+        last = max(each.due for each in new)
         deadlines = {k: due for k, due in outlook.deadlines.items() if due <= last}
         run.store("#run", "deadlines", deadlines | run.stored("#run", "deadlines", {}))
-    # An inherited clean-up waits for the run's own, if it has one.
-    own = {each["subject"] for each in new}
-    old = [e for e in items(run) if not (e.get("dormant") and e["subject"] in own)]
-    save(run, _merged(_awakened(run, old), new))
+    _save(run, _merged(new, run.wind))
 
 
 def unpark(run: Run) -> None:
     """Leave the clean-ups to a run that goes on."""
-    save(run, [each for each in items(run) if not each.get("parked")])
+    _save(run, [each for each in run.wind if not each.parked])
 
 
 def finish(run: Run, outlook: Outlook, *, hurry: bool) -> None:
     """Wind down a run that has ended."""
-    wind = _merged(_awakened(run, items(run)), _items(run, outlook))
-    for each in wind:
-        each.pop("parked", None)
-    save(run, _hurried(run, wind) if hurry else wind)
+    merged = _merged(_as_own(run), _needed(run, outlook))
+    wind = [replace(each, parked=False) for each in merged]
+    _save(run, _hurried(run, wind) if hurry else wind)
 
 
-def _awakened(run: Run, wind: list[Item]) -> list[Item]:
-    dormant = [each for each in wind if each.get("dormant")]
-    for each in _hurried(run, dormant):
-        del each["dormant"]
-    return wind
+def keep_only_rest(run: Run) -> None:
+    """Drop the clean-ups that would switch something on."""
+    _save(run, [each for each in run.wind if each.effect.rest])
 
 
-def _hurried(run: Run, wind: list[Item]) -> list[Item]:
-    """Skip the delays before each chain of clean-ups, and keep those inside it."""
-    now = run.engine.clock.now()
-    heads: dict[str, float] = {CONTINUING: now}
-    for each in sorted(wind, key=lambda each: each["due"]):
-        each["due"] -= max(0, heads.setdefault(each["chain"], each["due"]) - now)
-    return wind
+def drop(run: Run) -> None:
+    """Leave things as they are."""
+    _save(run, [])
 
 
-def sent(run: Run, done: Item, began: float) -> None:
-    """Strike an item off. If it was late, the rest of its chain keeps its distance."""
-    rest = [each for each in items(run) if each is not done]
-    for each in rest:
-        if each["chain"] == done["chain"]:
-            if each["due"] > done["due"]:
-                each["due"] += max(0, began - done["due"])
-            each["chain"] = CONTINUING
-    save(run, rest)
+def sent(run: Run, done: Collection[Cleanup], began: float) -> None:
+    """Strike clean-ups off. If they were late, their chain keeps its distance."""
+    for each in done:
+        run.put_cleanup(each.name, None)
+    last = max(done, key=lambda each: each.due)
+    late = began - last.due
+    for each in [*run.cleanups.values()]:
+        follows = each.chain == last.chain and each.due > last.due
+        if follows and (each.chain != CONTINUING or late > 1):
+            due = each.due + max(0, late)
+            run.put_cleanup(each.name, replace(each, due=due, chain=CONTINUING))
 
 
 def reschedule(run: Run, seconds: float) -> None:
-    """Move every item, and the deadlines that the run would go on with."""
+    """Move every clean-up, and the deadlines that the run would go on with."""
     deadlines = run.stored("#run", "deadlines", {})
     run.store("#run", "deadlines", {k: due + seconds for k, due in deadlines.items()})
-    save(run, [each | {"due": each["due"] + seconds} for each in items(run)])
+    _save(run, [replace(each, due=each.due + seconds) for each in run.wind])
 
 
 def hand_over(run: Run, heir: Run, outlook: Outlook, *, keep: bool = False) -> None:
     """Give clean-ups to a successor: those in `outlook`, and unless `keep` the rest."""
-    own = [] if keep else [each for each in items(run) if "step" not in each]
-    handed = _merged(own, _items(run, outlook))
-    if own:
-        save(run, [each for each in items(run) if "step" in each])
+    own = [] if keep else [each for each in run.wind if each.step is None]
+    handed = _merged(own, _needed(run, outlook))
+    for each in own:
+        run.put_cleanup(each.name, None)
+    run.nudge()
     for each in handed:
-        each.pop("parked", None)
-        _bequeath(run, heir, each)
+        # Only what the successor commands from now on takes a clean-up's place.
+        if heir.stored("#commanded", each.effect.subject):
+            heir.store("#commanded", each.effect.subject, False)
+    _bequeath(run, heir, handed)
 
 
-def pass_on(run: Run, sighting: Sighting) -> bool:
+def pass_on(run: Run, step_id: str, effects: list[Effect]) -> bool:
     """Give a clean-up in a replaced run's `finally` to its successor, if it has one."""
     heir = run.engine.runs.get(run.cursor.get("heir", ""))
     if heir is None or heir.record.outcome or heir.parked:
         return False
-    for effect in sighting.effects:
-        if effect.subject not in heir.stored("#run", "commanded", ()):
-            _bequeath(run, heir, item(sighting, effect))
+    now = run.engine.clock.now()
+    _bequeath(run, heir, [Cleanup(step_id, 0, e, now, step_id) for e in effects])
     return True
 
 
 def pass_down(run: Run, child: Run) -> None:
     """Give inherited clean-ups to the block that does the work of a run's script."""
-    if dormant := [each for each in items(run) if each.get("dormant")]:
-        save(run, [each for each in items(run) if not each.get("dormant")])
-        for each in dormant:
-            _bequeath(run, child, each)
+    inherited = [each for each in run.wind if each.inherited]
+    _save(run, [each for each in run.wind if not each.inherited])
+    _bequeath(run, child, inherited)
 
 
-def _bequeath(run: Run, heir: Run, each: Item) -> None:
-    if touch := touches.touched(run).get(each["subject"]):
-        touches.adopt(heir, each["subject"], touch)
-    else:
-        each["unconditional"] = True
-    save(heir, _merged(items(heir), [each | {"dormant": True}]))
-    step = run.begin_step(f"cleanup.{each['step_id']}", each["effect"]["call"][0])
-    run.end_step(step, StepStatus.SKIPPED, Reason.HANDED_OVER, heir=heir.record.run_id)
+def _bequeath(run: Run, heir: Run, cleanups: list[Cleanup]) -> None:
+    """Each is sent when it is due or the heir ends, unless the heir commands first."""
+    if not cleanups:
+        return
+    soonest = run.engine.clock.now() + _SUCCESSORS_CHANCE_SECONDS
+    later = max(0, soonest - min(each.due for each in cleanups))
+    for each in cleanups:
+        touches.adopt(heir, run, each.effect.subject)
+    inherited = [
+        replace(each, due=each.due + later, parked=False, inherited=True, always=True)
+        for each in cleanups
+    ]
+    heir.cursor["ancestor"] = True
+    _save(heir, _merged(heir.wind, inherited))
+    for step_id, action in {(e.step_id, e.effect.call.action): 0 for e in cleanups}:
+        step = run.begin_step(f"cleanup.{step_id}", action)
+        heir_id = heir.record.run_id
+        run.end_step(step, StepStatus.SKIPPED, Reason.HANDED_OVER, heir=heir_id)
 
 
 def commanded(run: Run, effects: list[Effect]) -> None:
-    """Drop inherited clean-ups for entities that the run now commands itself."""
-    if "ancestor" not in run.cursor and not items(run):
-        return
-    subjects = {effect.subject for effect in effects}
-    if not subjects <= (known := set(run.stored("#run", "commanded", ()))):
-        run.store("#run", "commanded", sorted(known | subjects))
-    kept = [
-        e for e in items(run) if not (e.get("dormant") and e["subject"] in subjects)
-    ]
-    if len(kept) < len(items(run)):
-        save(run, kept)
+    """Note what a successor commands itself, and so need not clean up for another."""
+    if "ancestor" in run.cursor:
+        for effect in effects:
+            if not run.stored("#commanded", effect.subject):
+                run.store("#commanded", effect.subject, True)

@@ -2,79 +2,97 @@
 
 import asyncio
 from contextlib import suppress
+from dataclasses import replace
 
-from ..model.commands import Command, Kind
+from ..model.cleanups import Cleanup
+from ..model.commands import Call, Command, Kind
+from ..model.records import Step
 from ..model.status import Reason, StepStatus
 from . import touches, winddown
 from .dispatch import Dispatch
 from .halts import Stopped
 from .run import Run
 from .strand import Strand
-from .winddown import Item
 
 # One device that does not answer must not keep the next one on.
 _POLICY = {"timeout": 10}
 
 
-def _next(run: Run) -> Item | None:
-    """Return the item to send next. A call in flight to its entity lands first."""
+def _sendable(run: Run) -> list[Cleanup]:
+    """Return what could go next. A call in flight to an entity lands first."""
     busy = {
         effect.subject
-        for step in run.steps.values()
-        if step.command and step in run.engine.in_flight
+        for step in run.engine.in_flight.intersection(run.steps.values())
+        if step.command
         for effect in step.command.effects
     }
-    for item in winddown.items(run):
-        if not item.get("dormant") and item["subject"] not in busy:
-            return item
-    return None
+    return [each for each in run.wind if each.effect.subject not in busy]
 
 
 def _next_due(run: Run) -> float | None:
-    item = _next(run)
-    return item["due"] if item and run.engine.ready_for(run) else None
+    dues = (each.due for each in _sendable(run))
+    return min(dues, default=None) if run.engine.ready_for(run) else None
 
 
-def has_work(run: Run) -> bool:
-    """Tell whether the run has clean-ups to send, now or later."""
-    return any(not item.get("dormant") for item in winddown.items(run))
+def _next_step(run: Run) -> list[Cleanup]:
+    """Return the soonest clean-up, with those that the same step of the plan makes."""
+    sendable = _sendable(run)
+    first = min(sendable, key=lambda each: (each.due, each.order), default=None)
+    if first is None or first.effect.guarded:
+        return [first] if first else []
+
+    def kin(each: Cleanup) -> tuple[object, ...]:
+        effect = each.effect
+        return (each.step_id, each.due, each.step, effect.call.action, effect.guarded)
+
+    return [each for each in sendable if kin(each) == kin(first)]
 
 
 async def wind_down(strand: Strand) -> None:
-    """Send each item when it is due."""
+    """Send each clean-up when it is due."""
     run = strand.run
     # The change that called for a wind-down is not whole yet.
     await asyncio.sleep(0)
     with suppress(Stopped):
-        while not await strand.wait(
-            lambda: not has_work(run), due=lambda: _next_due(run)
-        ):
-            if item := _next(run):
+        while not await strand.wait(lambda: not run.wind, due=lambda: _next_due(run)):
+            if due := _next_step(run):
                 began = run.engine.clock.now()
-                await _send(strand, item)
-                winddown.sent(run, item, began)
+                if step := run.steps.get(due[0].step or -1) or _begin(run, due):
+                    # A clean-up that fails is owed, and its step says why.
+                    with suppress(Exception):
+                        await Dispatch(strand, step).carry_out()
+                winddown.sent(run, due, began)
+            if run.engine.turnstile.spent():
+                await run.engine.turnstile.wait()
     run.winder = None
     run.engine.close_if_over(run)
 
 
-async def _send(strand: Strand, item: Item) -> None:
-    run, effect = strand.run, winddown.effect_of(item)
-    if (step := run.steps.get(item.get("step", -1))) is None:
-        touch = touches.touched(run).get(effect.subject)
-        if not (item.get("unconditional") or touches.is_needed(touch, effect)):
-            return
-        step = run.begin_step(f"cleanup.{item['step_id']}", effect.call.action)
-        step.intend(Command(effect.call, Kind.SETTING, [effect]))
-        if effect.guarded:
-            run.end_step(step, StepStatus.SKIPPED, Reason.GUARDED)
-            run.engine.withheld(run, step)
-            return
-        step.reason = Reason.WIND_DOWN
-        step.facts["policy"] = _POLICY
-        item["step"] = step.id
-        if item.get("parked"):
-            run.cursor["wound"] = True
-        winddown.save(run, winddown.items(run))
-    # A clean-up that fails is owed, and its step says why.
-    with suppress(Exception):
-        await Dispatch(strand, step).carry_out()
+def _begin(run: Run, cleanups: list[Cleanup]) -> Step | None:
+    """Open the ledger entry, unless nothing is to be sent."""
+    touched = touches.touched(run)
+    effects = [
+        each.effect
+        for each in cleanups
+        if each.always
+        or touches.is_needed(touched.get(each.effect.subject), each.effect)
+    ]
+    if not effects:
+        return None
+    first, call = cleanups[0], effects[0].call
+    if len(effects) > 1:
+        call = Call(call.action, {"entity_id": [each.entity_id for each in effects]})
+    step = run.begin_step(f"cleanup.{first.step_id}", call.action)
+    step.intend(Command(call, Kind.SETTING, effects))
+    if first.effect.guarded:
+        run.end_step(step, StepStatus.SKIPPED, Reason.GUARDED)
+        run.engine.withheld(run, step)
+        return None
+    step.reason = Reason.WIND_DOWN
+    step.facts["policy"] = _POLICY
+    for each in cleanups:
+        run.put_cleanup(each.name, replace(each, step=step.id))
+    if any(each.parked for each in cleanups):
+        run.cursor["wound"] = True
+        winddown.note_sent_ahead(run, cleanups)
+    return step

@@ -189,6 +189,14 @@ def script_config(hass: HomeAssistant, entity_id: str) -> dict[str, Any] | None:
     return entity.raw_config if hasattr(entity, "script") else None
 
 
+def mark_triggered(hass: HomeAssistant, entity_id: str) -> None:
+    """Set a script's `last_triggered`, by which scripts throttle themselves."""
+    entity = _entity(hass, entity_id)
+    if script := getattr(entity, "script", None):
+        script.last_triggered = dt_util.utcnow()
+        entity.async_write_ha_state()
+
+
 def run_mode(hass: HomeAssistant, entity_id: str) -> tuple[str, int, str] | None:
     """Return the `mode`, `max` and `max_exceeded` of an automation or a script.
 

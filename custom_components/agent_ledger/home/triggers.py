@@ -38,7 +38,8 @@ _LOGGER = logging.getLogger(__name__)
 _LEFT_OUT: ConfigType = {"enabled": False}
 
 
-def _is_early(config: ConfigType) -> bool:
+def is_early(config: ConfigType) -> bool:
+    """Return whether a trigger can be armed before Home Assistant has started."""
     return config["platform"] in ("event", "homeassistant")
 
 
@@ -106,7 +107,7 @@ class TriggerWatch:
 
     async def arm_early(self) -> None:
         """Listen for events, which leave no trace, while Home Assistant starts."""
-        await self._attach({i for i, c in enumerate(self._triggers) if _is_early(c)})
+        await self._attach({i for i, c in enumerate(self._triggers) if is_early(c)})
 
     async def resume(self, outage_start: float) -> None:
         """Arm the other triggers, and fire if one came true during the outage."""
@@ -121,9 +122,7 @@ class TriggerWatch:
                 self._pending[probe] = away.get(probe.key, since)
         if self._follow(probes):
             self._save()
-        await self._attach(
-            {i for i, c in enumerate(self._triggers) if not _is_early(c)}
-        )
+        await self._attach({i for i, c in enumerate(self._triggers) if not is_early(c)})
         self._judge(self._pending)
 
     @callback

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field, fields
 from itertools import batched, chain
+from typing import Any
 
 from sqlite_utils import Database as Connection
 
@@ -22,8 +23,8 @@ class Batch:
     cursors: dict[int, Row] = field(default_factory=dict)
     steps: dict[int, Row] = field(default_factory=dict)
     touches: set[tuple[str, int]] = field(default_factory=set)
-    slots: dict[tuple[int, str, str], str] = field(default_factory=dict)
-    # None deletes the note.
+    # None deletes the slot, or the note.
+    slots: dict[tuple[int, str, str], str | None] = field(default_factory=dict)
     notes: dict[tuple[str, str], str | None] = field(default_factory=dict)
     left_scopes: set[tuple[int, str]] = field(default_factory=set)
     closed: set[int] = field(default_factory=set)
@@ -51,17 +52,11 @@ class Batch:
         _put(db, "REPLACE INTO cursors", self.cursors.values())
         _put(db, "REPLACE INTO steps", self.steps.values())
         _put(db, "IGNORE INTO touches", self.touches)
-        _put(
-            db,
-            "INTO slots",
-            [(*k, v) for k, v in self.slots.items() if k[0] not in self.closed],
-            "ON CONFLICT DO UPDATE SET value = excluded.value",
-        )
+        if self.slots:
+            slots = {k: v for k, v in self.slots.items() if k[0] not in self.closed}
+            _set(db, "slots", "run, scope, name", slots)
         if self.notes:
-            notes = self.notes.items()
-            _put(db, "REPLACE INTO notes", [(*k, v) for k, v in notes if v is not None])
-            gone = [key for key, value in notes if value is None]
-            db.conn.executemany("DELETE FROM notes WHERE kind = ? AND name = ?", gone)
+            _set(db, "notes", "kind, name", self.notes)
         if self.left_scopes:
             db.conn.executemany(
                 "DELETE FROM slots WHERE run = ? AND scope = ?", self.left_scopes
@@ -73,6 +68,14 @@ class Batch:
 
 
 _PARTS = [part.name for part in fields(Batch)]
+
+
+def _set(db: Connection, table: str, key: str, values: dict[Any, str | None]) -> None:
+    rows = [(*k, value) for k, value in values.items() if value is not None]
+    _put(db, f"INTO {table}", rows, "ON CONFLICT DO UPDATE SET value = excluded.value")
+    if gone := [k for k, value in values.items() if value is None]:
+        marks = ",".join("?" * len(gone[0]))
+        db.conn.executemany(f"DELETE FROM {table} WHERE ({key}) = ({marks})", gone)
 
 
 def _put(db: Connection, into: str, rows: Collection[Row], upsert: str = "") -> None:

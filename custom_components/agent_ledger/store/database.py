@@ -44,6 +44,8 @@ class Database:
         self._thread = ThreadPoolExecutor(1, f"agent_ledger_{path.stem}")
         self._damage_flag = path.with_suffix(".damaged")
         self._db: Connection | None = None
+        self._only_reading = False
+        self._frozen = False
 
     async def open(self) -> None:
         """Open the file, creating, migrating or salvaging it as needed."""
@@ -67,7 +69,8 @@ class Database:
     def write[T](self, work: Callable[[Connection], T]) -> asyncio.Future[T]:
         """Run `work` in a transaction that is on disk when the future is done."""
 
-        def commit(db: Connection) -> T:
+        def commit() -> T:
+            db = self._connection(to_write=True)
             try:
                 with db.conn:
                     db.conn.execute("BEGIN IMMEDIATE")
@@ -78,29 +81,20 @@ class Database:
                     self._disconnect()
                 raise
 
-        return self.read(commit)
+        return self._loop.run_in_executor(self._thread, self._guard, commit)
 
     async def freeze(self) -> None:
         """Keep the main file still, so that a file-by-file copy is consistent.
 
         Writes go on into the log, which only grows and is valid at any length.
         """
-
-        def stop_checkpoints(db: Connection) -> None:
-            db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-            db.execute("PRAGMA wal_autocheckpoint=0")
-            db.conn.setconfig(sqlite3.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, True)
-
-        await self.read(stop_checkpoints)
+        self._frozen = True
+        await self.read(self._set_checkpoints)
 
     async def thaw(self) -> None:
         """Undo `freeze`."""
-
-        def allow_checkpoints(db: Connection) -> None:
-            db.execute(f"PRAGMA wal_autocheckpoint={_CHECKPOINT_PAGES}")
-            db.conn.setconfig(sqlite3.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, False)
-
-        await self.read(allow_checkpoints)
+        self._frozen = False
+        await self.read(self._set_checkpoints)
 
     def _guard[T](self, work: Callable[[], T]) -> T:
         try:
@@ -115,18 +109,39 @@ class Database:
                 "storage_failed", file=self.path.name, error=err
             ) from err
 
-    def _connection(self) -> Connection:
+    def _connection(self, *, to_write: bool = False) -> Connection:
+        """Connect. On a disk that takes no writes, what is there can still be read."""
+        if to_write and self._only_reading:
+            self._disconnect()
         if self._db is None:
-            self.path.touch(0o600)
-            db = Connection(self.path, execute_plugins=False, recursive_triggers=False)
             try:
-                db.execute("PRAGMA journal_mode=WAL")
-                db.execute("PRAGMA synchronous=FULL")
-            except sqlite3.Error:
-                db.close()
-                raise
-            self._db = db
+                self._db, self._only_reading = self._connect(), False
+            except sqlite3.OperationalError, OSError:
+                if to_write or not self.path.exists():
+                    raise
+                conn = salvage.open_read_only(self.path)
+                self._db = Connection(conn, execute_plugins=False)
+                self._only_reading = True
         return self._db
+
+    def _connect(self) -> Connection:
+        self.path.touch(0o600)
+        if self.path.stat().st_mode & 0o077:
+            self.path.chmod(0o600)
+        db = Connection(self.path, execute_plugins=False, recursive_triggers=False)
+        try:
+            db.execute("PRAGMA journal_mode=WAL")
+            db.execute("PRAGMA synchronous=FULL")
+            self._set_checkpoints(db)
+        except sqlite3.Error:
+            db.close()
+            raise
+        return db
+
+    def _set_checkpoints(self, db: Connection) -> None:
+        pages = 0 if self._frozen else _CHECKPOINT_PAGES
+        db.execute(f"PRAGMA wal_autocheckpoint={pages}")
+        db.conn.setconfig(sqlite3.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, self._frozen)
 
     def _disconnect(self) -> None:
         if self._db is not None:
@@ -136,15 +151,16 @@ class Database:
     def _open(self) -> None:
         self.path.parent.mkdir(0o700, exist_ok=True)
         if self.path.exists() and not self._is_sound():
-            self.moved_to = salvage.move_aside(self.path)
-            _LOGGER.error("%s is damaged; moved to %s", self.path, self.moved_to.name)
-        self._damage_flag.unlink(missing_ok=True)
-        db = self._connection()
-        if self.path.stat().st_mode & 0o077:
-            self.path.chmod(0o600)
-        self._migrations.apply(db)
-        if self.moved_to:
-            salvage.copy_rows(self.moved_to, db)
+            salvage.move_aside(self.path)
+        if self._damage_flag.exists():
+            self._damage_flag.unlink()
+        if self._migrations.pending(self._connection()):
+            self._migrations.apply(self._connection(to_write=True))
+        if salvage.is_pending(self.path):
+            self.moved_to = salvage.finish(self.path, self._connection(to_write=True))
+            _LOGGER.error(
+                "%s was damaged; it is kept as %s", self.path, self.moved_to.name
+            )
 
     def _is_sound(self) -> bool:
         """Look at the file without writing to it. Refuse one from a later release."""
@@ -158,9 +174,8 @@ class Database:
                     raise NewerFormat("newer_format", file=self.path.name)
                 if self._damage_flag.exists():
                     return False
-                return self.path.stat().st_size > _CHECK_UP_TO_BYTES or (
-                    conn.execute("PRAGMA quick_check(1)").fetchone() == ("ok",)
-                )
+                too_large = self.path.stat().st_size > _CHECK_UP_TO_BYTES
+                return too_large or salvage.is_whole(conn)
         except sqlite3.DatabaseError as err:
             if salvage.is_damage(err):
                 return False

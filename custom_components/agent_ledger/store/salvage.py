@@ -20,19 +20,56 @@ def is_damage(err: Exception) -> bool:
 
 def open_read_only(path: Path) -> sqlite3.Connection:
     """Connect without ever writing to the file."""
-    return sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)
+    # Without a log there is nothing to share, and a full disk has no room to share it.
+    log = Path(f"{path}-wal")
+    how = "mode=ro" if log.exists() and log.stat().st_size else "immutable=1"
+    return sqlite3.connect(f"{path.absolute().as_uri()}?{how}", uri=True)
 
 
-def move_aside(path: Path) -> Path:
-    """Rename a database, with its log, and return the new path."""
-    aside = path.with_name(f"{path.stem}.damaged-{ulid_now()}.db")
+def is_whole(conn: sqlite3.Connection) -> bool:
+    """Check a file's pages. Virtual tables are derived, and their owner mends them."""
+    tables = dict(
+        conn.execute("SELECT name, rootpage FROM sqlite_schema WHERE type = 'table'")
+    )
+    parts = ["1"] if all(tables.values()) else [f'"{t}"' for t in tables if tables[t]]
+    return all(
+        conn.execute(f"PRAGMA quick_check({part})").fetchone() == ("ok",)
+        for part in parts
+    )
+
+
+def _rename(path: Path, to: Path) -> Path:
     for suffix in ("-wal", "-shm", ""):
         with suppress(FileNotFoundError):
-            Path(f"{path}{suffix}").rename(f"{aside}{suffix}")
-    return aside
+            Path(f"{path}{suffix}").rename(f"{to}{suffix}")
+    return to
 
 
-def copy_rows(damaged: Path, db: Connection) -> None:
+def _pending(path: Path) -> Path:
+    return path.with_name(f"{path.stem}.salvaging.db")
+
+
+def _for_good(path: Path) -> Path:
+    return path.with_name(f"{path.stem}.damaged-{ulid_now()}.db")
+
+
+def is_pending(path: Path) -> bool:
+    """Tell whether a salvage has begun. One that is cut short is begun again."""
+    return _pending(path).exists()
+
+
+def move_aside(path: Path) -> None:
+    """Begin a salvage: rename a database, with its log."""
+    _rename(path, _for_good(path) if is_pending(path) else _pending(path))
+
+
+def finish(path: Path, db: Connection) -> Path:
+    """Copy what can be read into `db`, and return where the damaged file is kept."""
+    _copy_rows(_pending(path), db)
+    return _rename(_pending(path), _for_good(path))
+
+
+def _copy_rows(damaged: Path, db: Connection) -> None:
     """Fill the ordinary tables of `db` from `damaged`. Virtual tables are derived."""
     tables = db.execute(
         "SELECT name FROM pragma_table_list WHERE schema = 'main' AND type = 'table'"

@@ -4,6 +4,7 @@ An empty file lies beside the ledger while a backup is taken, and the ledger rec
 the file's identity on the disk. A copy of the file cannot have the same identity.
 """
 
+from contextlib import suppress
 from pathlib import Path
 
 _NAME = "backup.stamp"
@@ -20,11 +21,14 @@ def identity(folder: Path) -> list[int] | None:
 
 def place(folder: Path) -> list[int] | None:
     """Put the stamp down, and return its identity."""
-    folder.mkdir(0o700, exist_ok=True)
-    (folder / _NAME).touch(0o600)
+    # On a disk that takes no file, the backup must go ahead all the same.
+    with suppress(OSError):
+        folder.mkdir(0o700, exist_ok=True)
+        (folder / _NAME).touch(0o600)
     return identity(folder)
 
 
 def remove(folder: Path) -> None:
     """Take the stamp away."""
-    (folder / _NAME).unlink(missing_ok=True)
+    with suppress(OSError):
+        (folder / _NAME).unlink()
