@@ -1,0 +1,5 @@
+"""Facts, conversation turns and documents, and finding them again."""
+
+from .memory import Memory
+
+__all__ = ["Memory"]

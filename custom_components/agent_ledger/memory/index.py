@@ -1,0 +1,86 @@
+"""Passages and their terms.
+
+A memory is either fully indexed or listed in `pending`, and the passages that it has
+are its first ones. Indexing can therefore stop after any commit and go on later.
+"""
+
+from collections.abc import Iterable
+import json
+
+from sqlite_utils import Database as Connection
+
+from . import dates, schema
+from .text import Analyser, digest
+
+# Erasing in place costs time per term. From here on, rewriting the index is quicker.
+_MANY_PASSAGES = 1000
+AMONG = "IN (SELECT value FROM json_each(?))"
+
+
+def add(db: Connection, analyser: Analyser, memory: int, texts: Iterable[str]) -> None:
+    """Append passages to a memory."""
+    for text in texts:
+        passage = db.execute(
+            "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+            [
+                memory,
+                digest(text),
+                len(text),
+                text.rstrip().endswith(("?", "\uff1f")),
+                dates.tells_when(text),
+                text,
+            ],
+        ).lastrowid
+        db.execute(
+            "INSERT OR REPLACE INTO terms (rowid, t) VALUES (?, ?)",
+            [passage, " ".join(analyser.terms(text))],
+        )
+
+
+def finish(db: Connection, memory: int) -> None:
+    """Mark a memory as indexed, and drop the vectors of text that it no longer has."""
+    db.execute("DELETE FROM pending WHERE memory = ?", [memory])
+    db.execute(
+        "DELETE FROM vectors WHERE memory = :memory AND digest NOT IN"
+        " (SELECT digest FROM passages WHERE memory = :memory)",
+        {"memory": memory},
+    )
+
+
+def remove(db: Connection, memories: list[int]) -> None:
+    """Erase the passages and terms of memories. Their vectors stay, for reuse."""
+    ids = [json.dumps(memories)]
+    theirs = f"FROM passages WHERE memory {AMONG}"
+    many = db.execute(f"SELECT count(*) {theirs}", ids).fetchone()[0] >= _MANY_PASSAGES
+    if many:
+        schema.erase_in_place(db, False)
+    db.execute(f"DELETE FROM terms WHERE rowid IN (SELECT id {theirs})", ids)
+    db.execute(f"DELETE {theirs}", ids)
+    if many:
+        db.execute("INSERT INTO terms (terms) VALUES ('rebuild')")
+        schema.erase_in_place(db, True)
+
+
+def redo(db: Connection, memories: list[int]) -> None:
+    """Queue memories to be indexed from their first passage."""
+    remove(db, memories)
+    db.conn.executemany("INSERT OR IGNORE INTO pending VALUES (?)", zip(memories))
+
+
+def redo_all(db: Connection, analyser: Analyser) -> None:
+    """Queue every memory to be indexed afresh."""
+    schema.create_derived(db)
+    schema.reset_terms(db)
+    db.execute("DELETE FROM passages")
+    db.execute("INSERT OR IGNORE INTO pending SELECT id FROM memories")
+    schema.set_setting(db, "recipe", analyser.recipe)
+
+
+def is_current(db: Connection, analyser: Analyser) -> bool:
+    """Whether the index is all there, and was made the way that it would be now."""
+    needed = {"files", "settings", "pending", "passages", "vectors", "occurrences"}
+    needed |= {"terms", "terms_data", "terms_idx", "terms_content", "terms_config"}
+    return (
+        needed <= set(db.table_names())
+        and schema.setting(db, "recipe") == analyser.recipe
+    )

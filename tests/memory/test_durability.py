@@ -1,0 +1,162 @@
+import asyncio
+from contextlib import closing
+import sqlite3
+import sys
+
+from homeassistant.helpers import issue_registry as ir
+import pytest
+
+from custom_components.agent_ledger.model.errors import StorageError
+
+
+def sql(file, script):
+    with closing(sqlite3.connect(file)) as db:
+        db.executescript(script)
+
+
+def on_disk(file):
+    return b"".join(p.read_bytes() for p in sorted(file.parent.glob("memory.db*")))
+
+
+async def fill(memory, count=30):
+    for n in range(count):
+        await memory.remember(None, f"shelf{n} holds jam " + "and more " * 40)
+
+
+@pytest.mark.parametrize("repeats", [1, 100_000])
+async def test_forgotten_text_is_in_no_file(memory, file, folder, repeats):
+    await fill(memory)
+    (folder / "a.txt").write_text("zyxwombat lives here. " * repeats)
+    fact = await memory.remember(None, "The zyxwombat code")
+    document = await memory.add_document(None, "docs/a.txt")
+    await fill(memory)
+    assert b"zyxwombat" in on_disk(file)
+    await memory.forget(None, memory_id=document)
+    await memory.forget(None, memory_id=fact)
+    assert b"wombat" not in on_disk(file)
+    assert b"tabmow" not in on_disk(file)
+    await memory.catch_up()
+    assert await memory.recall(None, "zyxwombat") == []
+
+
+async def test_a_backup_sees_a_still_file_and_only_defers_erasing(memory, file):
+    fact = await memory.remember(None, "zyxwombat")
+    await memory.freeze()
+    before = file.read_bytes()
+    await memory.forget(None, memory_id=fact)
+    assert file.read_bytes() == before
+    await memory.thaw()
+    assert b"wombat" not in on_disk(file)
+
+
+async def test_an_idle_memory_writes_nothing(reopen, model, file, folder):
+    memory = await reopen(embeddings_url=model.url)
+    (folder / "a.md").write_text("jam")
+    (folder / "bad.txt").write_bytes(b"\xe9t\xe9")
+    await memory.catch_up()
+    await memory.recall(None, "jam")
+    logged = [file.read_bytes(), file.with_suffix(".db-wal").read_bytes()]
+    await memory.catch_up()
+    await memory.recall(None, "jam")
+    assert [file.read_bytes(), file.with_suffix(".db-wal").read_bytes()] == logged
+
+
+@pytest.mark.parametrize("running", [True, False])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "DROP TABLE terms",
+        "DROP TABLE terms_data",
+        "DROP TABLE terms_config",
+        "DROP TABLE passages",
+        "DELETE FROM terms",
+        "DELETE FROM passages WHERE id = 8",
+        "UPDATE terms SET t = 'other'",
+        "UPDATE terms_data SET block = x'ffffffff' WHERE id > 10",
+        "UPDATE memories SET text = 'flipped' WHERE id = 8",
+    ],
+)
+async def test_a_damaged_index_is_rebuilt(memory, reopen, file, damage, running):
+    await fill(memory)
+    if not running:
+        memory = await reopen()
+    sql(file, damage)
+    report = await memory.check()
+    assert report.ok
+    assert report.rebuilt
+    assert report.queries_passed > 0
+    assert (await memory.recall(None, "shelf7"))[0].text.startswith("shelf7 ")
+    assert (await memory.check()).rebuilt == []
+
+
+@pytest.mark.parametrize("running", [True, False])
+async def test_recall_mends_the_index_it_finds_broken(memory, reopen, file, running):
+    await fill(memory)
+    if not running:
+        memory = await reopen()
+    sql(file, "DROP TABLE terms")
+    assert len(await memory.recall(None, "shelf7")) == 1
+
+
+async def test_a_damaged_file_is_salvaged_and_the_loss_counted(memory, reopen, file):
+    await fill(memory, 100)
+    memory = await reopen()
+    data = bytearray(file.read_bytes())
+    pages = [p for p in range(0, len(data), 4096) if b"shelf50 h" in data[p : p + 4096]]
+    for start in pages:
+        data[start : start + 4096] = b"\xff" * 4096
+    file.write_bytes(data)
+    report = await memory.check()
+    assert 0 < report.lost == 100 - (await memory.browse(None)).total
+    assert (file.parent / report.damaged_file).exists()
+    assert await memory.recall(None, "shelf99")
+
+
+async def test_a_newer_file_is_refused_untouched(hass, memory, reopen, file):
+    await fill(memory, 1)
+    memory = await reopen()
+    columns = "migration_set, name, applied_at"
+    sql(file, f"INSERT INTO _sqlite_migrations ({columns}) VALUES ('memory','x','')")
+    before = file.read_bytes()
+    await memory.freeze()
+    await memory.thaw()
+    with pytest.raises(StorageError):
+        await memory.remember(None, "jam")
+    assert file.read_bytes() == before
+    assert ir.async_get(hass).async_get_issue("agent_ledger", "memory_unavailable")
+
+
+DYING = """
+import asyncio, sys
+from benchmarks.memory.hub import opened
+async def main():
+    async with opened(*sys.argv[1:], document_folders=["docs"]) as memory:
+        await memory.remember("ann", "acknowledged")
+        await memory.catch_up()
+asyncio.run(main())
+"""
+
+
+async def test_indexing_resumes_after_sigkill(hass, reopen, model, folder):
+    for n in range(1000):
+        (folder / f"{n}.txt").write_text(f"manual{n}")
+    child = await asyncio.create_subprocess_exec(
+        sys.executable, "-c", DYING, model.url, hass.config.config_dir
+    )
+    seen = []
+
+    def kill():
+        if len(model.texts) > 400 and not seen:
+            seen.extend(model.texts)
+            child.kill()
+
+    model.on_request = kill
+    assert await child.wait() == -9
+    model.texts.clear()
+    memory = await reopen(embeddings_url=model.url)
+    assert (await memory.check()).ok
+    assert sorted(seen + model.texts) == sorted(
+        ["acknowledged", *(f"manual{n}" for n in range(1000))]
+    )
+    assert (await memory.browse("ann")).total == 1001
+    assert (await memory.recall("ann", "acknowledged"))[0].text == "acknowledged"
