@@ -39,6 +39,18 @@ async def test_forgotten_text_is_in_no_file(memory, file, folder, repeats):
     assert await memory.recall(None, "zyxwombat") == []
 
 
+async def test_a_forgotten_code_does_not_stay_as_the_label_of_a_page(memory, file):
+    codes = " ".join(f"zq{n}" for n in range(10_000, 14_000))
+    await memory.remember(None, codes)
+    await memory.remember(None, codes.replace("zq", "zr"))
+    with closing(sqlite3.connect(file)) as db:
+        labels = db.execute("SELECT CAST(term AS TEXT) FROM terms_idx").fetchall()
+    code = next(term[1:] for (term,) in labels if len(term) == 8 and "zq" in term)
+    oldest = (await memory.browse(None)).items[-1]
+    await memory.edit(None, oldest.memory_id, codes.replace(code, ""))
+    assert code.encode() not in on_disk(file)
+
+
 async def test_a_backup_sees_a_still_file_and_only_defers_erasing(memory, file):
     fact = await memory.remember(None, "zyxwombat")
     await memory.freeze()

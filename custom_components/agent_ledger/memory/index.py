@@ -51,14 +51,38 @@ def remove(db: Connection, memories: list[int]) -> None:
     """Erase the passages and terms of memories. Their vectors stay, for reuse."""
     ids = [json.dumps(memories)]
     theirs = f"FROM passages WHERE memory {AMONG}"
-    many = db.execute(f"SELECT count(*) {theirs}", ids).fetchone()[0] >= _MANY_PASSAGES
-    if many:
+    (count,) = db.execute(f"SELECT count(*) {theirs}", ids).fetchone()
+    if not count:
+        return
+    entries = f"FROM terms WHERE rowid IN (SELECT id {theirs})"
+    erased: set[str] = set()
+    if many := count >= _MANY_PASSAGES:
         schema.erase_in_place(db, False)
-    db.execute(f"DELETE FROM terms WHERE rowid IN (SELECT id {theirs})", ids)
+    else:
+        erased.update(*(t.split() for (t,) in db.execute(f"SELECT t {entries}", ids)))
+    db.execute(f"DELETE {entries}", ids)
     db.execute(f"DELETE {theirs}", ids)
-    if many:
+    if many or _left_a_trace(db, erased):
         db.execute("INSERT INTO terms (terms) VALUES ('rebuild')")
         schema.erase_in_place(db, True)
+
+
+def _left_a_trace(db: Connection, erased: set[str]) -> bool:
+    """Whether a page of the index is still labelled with an erased word's beginning."""
+    starts = {
+        term[:end]
+        for term in map(str.encode, erased)
+        for end in range(3, len(term) + 1)
+    }
+    labels = {term[1:] for (term,) in db.execute("SELECT term FROM terms_idx")}
+    return any(
+        not db.execute(
+            "SELECT 1 FROM occurrences WHERE term >= CAST(? AS TEXT)"
+            " AND term <= CAST(? AS TEXT) LIMIT 1",
+            [label, label + b"\xff"],
+        ).fetchall()
+        for label in labels & starts
+    )
 
 
 def redo(db: Connection, memories: list[int]) -> None:

@@ -23,7 +23,8 @@ _IN_COMPOUND, _ALL_PARTS, _ONE_PART, _NAME_IN_TURN = 0.75, 0.9, 0.5, 0.1
 _NEXT, _ANSWER, _NEXT_BUT_ONE, _PREVIOUS, _PREVIOUS_BUT_ONE = 0.5, 0.8, 0.5, 0.35, 0.2
 _EPISODE = 0.8
 # What is added, against 1 for the best match by text.
-_ON_THE_DAY, _MEANING, _MEANING_NEXT, _MEANING_PREVIOUS = 0.1, 0.8, 0.3, 0.1
+_ON_THE_DAY, _MEANING = 0.1, 0.8
+_MEANING_NEXT, _MEANING_PREVIOUS, _MEANING_EPISODE = 0.3, 0.2, 0.3
 # Shares by which a score is raised, or for a question lowered.
 _FACT, _SPEAKER, _DURING, _SOON_AFTER = 0.5, 1.0, 2.0, 1.0
 _TELLS_WHEN, _TELLS_WHEN_ASKED, _OPENS, _ASKS = 0.1, 0.6, 0.2, 0.15
@@ -204,13 +205,18 @@ class Ranking:
         scores = self._zeros()
         if not len(rows):
             return scores
-        floor = float(np.median(cosines)) if len(rows) > 2 else 0
+        # Likeness counts from that of the also-rans, which differs between models.
+        floor = np.percentile(cosines, 80 if len(rows) > 50 else 50)
+        floor = floor if len(rows) > 2 else 0
         scores[rows] = (cosines - floor).clip(min=0) / max(cosines.max() - floor, 0.05)
         scores[rows[(cosines < _UNRELATED) & ~np.isin(rows, shortlist)]] = 0
         turns = rows[catalogue.is_turn[rows]]
         own = scores[turns]
         scores[catalogue.after[turns]] += own * _MEANING_NEXT
         scores[catalogue.before[turns]] += own * _MEANING_PREVIOUS
+        episodes = np.zeros(catalogue.episodes, np.float32)
+        np.maximum.at(episodes, catalogue.episode[turns], own * _MEANING_EPISODE)
+        scores += episodes.take(catalogue.episode)
         return scores * self._visible * np.float32(_MEANING)
 
     def _corrections_first(self, rows: Rows, scores: Scores) -> Rows:
