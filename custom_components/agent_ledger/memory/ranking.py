@@ -206,7 +206,7 @@ class Ranking:
         if not len(rows):
             return scores
         # Likeness counts from that of the also-rans, which differs between models.
-        floor = np.percentile(cosines, 80 if len(rows) > 50 else 50)
+        floor = float(np.percentile(cosines, 80 if len(rows) > 50 else 50))
         floor = floor if len(rows) > 2 else 0
         scores[rows] = (cosines - floor).clip(min=0) / max(cosines.max() - floor, 0.05)
         scores[rows[(cosines < _UNRELATED) & ~np.isin(rows, shortlist)]] = 0
