@@ -12,6 +12,7 @@ from .actions import register_actions
 from .const import DOMAIN
 from .engine.engine import Engine
 from .engine.settings import Settings
+from .memory import Memory
 from .model.errors import NewerFormat, StorageError
 from .notices import Notices, issues
 from .runtime import LedgerEntry, Runtime
@@ -43,10 +44,13 @@ async def async_setup_entry(hass: HomeAssistant, entry: LedgerEntry) -> bool:
             translation_key=err.translation_key,
             translation_placeholders=err.translation_placeholders,
         ) from err
-    entry.runtime_data = Runtime(engine, notices)
+    memory = Memory(hass, entry.options, engine.settings.keep)
+    entry.async_on_unload(memory.close)
+    entry.runtime_data = Runtime(engine, memory, notices)
 
     async def close(_event: Event) -> None:
         await engine.close()
+        await memory.close()
 
     # Home Assistant does not unload entries when it stops.
     entry.async_on_unload(hass.async_add_shutdown_job(HassJob(engine.shut_down)))
@@ -54,12 +58,14 @@ async def async_setup_entry(hass: HomeAssistant, entry: LedgerEntry) -> bool:
 
     await hass.config_entries.async_forward_entry_setups(entry, PLATFORMS)
     engine.begin()
+    memory.open()
     return True
 
 
 async def async_unload_entry(hass: HomeAssistant, entry: LedgerEntry) -> bool:
     """Close the ledger. Open runs go on when it is next loaded."""
     await entry.runtime_data.engine.close()
+    await entry.runtime_data.memory.close()
     return await hass.config_entries.async_unload_platforms(entry, PLATFORMS)
 
 

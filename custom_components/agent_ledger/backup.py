@@ -20,10 +20,12 @@ async def async_pre_backup(hass: HomeAssistant) -> None:
     identity = await hass.async_add_executor_job(stamp.place, folder)
     for entry in _loaded(hass):
         await upkeep.before_backup(entry.runtime_data.engine, identity)
+        await entry.runtime_data.memory.freeze()
 
 
 async def async_post_backup(hass: HomeAssistant) -> None:
     """Go back to normal."""
     await hass.async_add_executor_job(stamp.remove, Path(hass.config.path(DOMAIN)))
     for entry in _loaded(hass):
+        await entry.runtime_data.memory.thaw()
         await entry.runtime_data.engine.db.thaw()

@@ -23,6 +23,7 @@ from .const import (
     NAME,
 )
 from .engine.settings import DEFAULTS
+from .memory import options as memory_options
 
 
 class LedgerConfigFlow(ConfigFlow, domain=DOMAIN):
@@ -75,6 +76,7 @@ def _options(hass: HomeAssistant) -> probatio.Schema:
             **_number(CONF_GRACE, 0, 10_080, UnitOfTime.MINUTES),
             **_number(CONF_ENTITY_WAIT, 0, 3600, UnitOfTime.SECONDS),
             **_number(CONF_KEEP_DAYS, 1, 3650, UnitOfTime.DAYS),
+            **memory_options.FIELDS,
         }
     )
 
@@ -86,9 +88,12 @@ class LedgerOptionsFlow(OptionsFlowWithReload):
         self, user_input: dict[str, Any] | None = None
     ) -> ConfigFlowResult:
         """Show the options, or save them."""
+        saved, errors = self.config_entry.options, {}
         if user_input is not None:
-            return self.async_create_entry(data=user_input)
+            errors = await memory_options.errors(self.hass, user_input, saved)
+            if not errors:
+                return self.async_create_entry(data=user_input)
         schema = self.add_suggested_values_to_schema(
-            _options(self.hass), self.config_entry.options
+            _options(self.hass), user_input or saved
         )
-        return self.async_show_form(step_id="init", data_schema=schema)
+        return self.async_show_form(step_id="init", data_schema=schema, errors=errors)

@@ -63,6 +63,7 @@ async def async_get_config_entry_diagnostics(
     return {
         "settings": asdict(engine.settings) | {"guarded": len(engine.settings.guarded)},
         "ready": engine.ready,
+        "memory": await entry.runtime_data.memory.diagnostics(),
         "storage_error": engine.journal.error and str(engine.journal.error),
         "salvaged": engine.db.moved_to is not None,
         "counts": {status.value: count for status, count in engine.counts.items()}

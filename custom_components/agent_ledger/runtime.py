@@ -7,6 +7,7 @@ from homeassistant.core import HomeAssistant
 
 from .const import DOMAIN
 from .engine.engine import Engine
+from .memory import Memory
 from .model.errors import Refused
 from .notices import Notices
 
@@ -16,6 +17,7 @@ class Runtime:
     """The parts that every way in shares."""
 
     engine: Engine
+    memory: Memory
     notices: Notices
 
 

@@ -1,6 +1,6 @@
 """Counts of open runs, and the last recovery."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any
 
@@ -19,6 +19,7 @@ from homeassistant.util import dt as dt_util
 from .engine import signals
 from .engine.recovery import Report
 from .entity import LedgerEntity
+from .memory.records import State
 from .model.status import ENDED, RunStatus
 from .runtime import LedgerEntry
 
@@ -45,6 +46,12 @@ LAST_RECOVERY = SensorEntityDescription(
     device_class=SensorDeviceClass.TIMESTAMP,
     entity_category=EntityCategory.DIAGNOSTIC,
 )
+MEMORY = SensorEntityDescription(
+    key="memory",
+    device_class=SensorDeviceClass.ENUM,
+    options=[state.value for state in State],
+    entity_category=EntityCategory.DIAGNOSTIC,
+)
 
 
 async def async_setup_entry(
@@ -52,7 +59,7 @@ async def async_setup_entry(
 ) -> None:
     """Add the sensors."""
     counts = [CountSensor(entry, description) for description in COUNTS]
-    add([*counts, RecoverySensor(entry, LAST_RECOVERY)])
+    add([*counts, RecoverySensor(entry, LAST_RECOVERY), MemorySensor(entry)])
 
 
 class CountSensor(LedgerEntity, SensorEntity):
@@ -123,3 +130,28 @@ class RecoverySensor(LedgerEntity, SensorEntity):
             "missed": len(report.missed),
             "uncertain": len(report.uncertain),
         }
+
+
+class MemorySensor(LedgerEntity, SensorEntity):
+    """The health of memory, and how much is left to index."""
+
+    # These change with every turn of a conversation.
+    _unrecorded_attributes = frozenset({"memories", "pending"})
+
+    def __init__(self, entry: LedgerEntry) -> None:
+        super().__init__(entry, MEMORY)
+        self._memory = entry.runtime_data.memory
+
+    async def async_added_to_hass(self) -> None:
+        """Follow the memory."""
+        self.async_on_remove(self._memory.listen(self.async_write_ha_state))
+
+    @property
+    def native_value(self) -> str:
+        """The state."""
+        return self._memory.health.state.value
+
+    @property
+    def extra_state_attributes(self) -> dict[str, Any]:
+        """The counts."""
+        return {k: v for k, v in asdict(self._memory.health).items() if k != "state"}

@@ -232,3 +232,88 @@ step:
       selector:
         duration:
           enable_day: true
+
+remember:
+  fields:
+    text:
+      required: true
+      selector:
+        text:
+          multiline: true
+    key:
+      selector:
+        text:
+    scope:
+      selector:
+        select:
+          options:
+          - personal
+          - household
+          translation_key: scope
+    expires:
+      selector:
+        datetime:
+    speaker:
+      selector:
+        text:
+    thread:
+      selector:
+        text:
+    at:
+      selector:
+        datetime:
+
+recall:
+  fields:
+    query:
+      required: true
+      selector:
+        text:
+    limit:
+      selector:
+        number:
+          min: 1
+          max: 100
+          mode: box
+    scope:
+      selector:
+        select:
+          options:
+          - personal
+          - household
+          translation_key: scope
+
+forget:
+  fields:
+    memory_id:
+      selector:
+        text:
+    key:
+      selector:
+        text:
+    thread:
+      selector:
+        text:
+    scope:
+      selector:
+        select:
+          options:
+          - personal
+          - household
+          translation_key: scope
+
+add_document:
+  fields:
+    path:
+      required: true
+      selector:
+        text:
+    scope:
+      selector:
+        select:
+          options:
+          - personal
+          - household
+          translation_key: scope
+
+check_memory:

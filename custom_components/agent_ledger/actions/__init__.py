@@ -2,10 +2,11 @@
 
 from homeassistant.core import HomeAssistant
 
-from . import runs
+from . import memory, runs
 from .registry import register
 
 
 def register_actions(hass: HomeAssistant) -> None:
     """Offer every action, whether or not the integration is loaded."""
+    register(hass, memory.ACTIONS)
     register(hass, runs.ACTIONS)
