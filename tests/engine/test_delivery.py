@@ -168,3 +168,15 @@ async def test_a_cleanup_whose_integration_is_not_back_is_owed(clocked):
     clocked.hass.services.async_register("valve", "close_valve", clocked._command)
     await clocked.report("valve.lawn", "open")
     assert clocked.received == [OPEN, CLOSE]
+
+
+async def test_an_owed_off_is_still_followed_by_its_on(clocked):
+    router = "switch.router"
+    await clocked.run(delay(1), off(router), delay(5), on(router))
+    await clocked.report(router, "unavailable")
+    await clocked.advance(2)
+    await clocked.crash(minutes=60)
+    await clocked.advance(3)
+    await clocked.report(router, "on")
+    await clocked.advance(10)
+    assert clocked.state(router) == "on"

@@ -1,6 +1,7 @@
 """A command that was in flight is settled by evidence, or by a person."""
 
 import asyncio
+from contextlib import suppress
 
 from homeassistant.core import SupportsResponse
 import pytest
@@ -225,3 +226,29 @@ async def test_a_plan_that_restarts_the_hub_goes_on_once(world):
     await world.run(act("homeassistant.restart"), note(1))
     await world.crash()
     assert world.received == ["restart", "test.note"]
+
+
+async def test_one_increment_is_no_evidence_of_another(clocked):
+    hass = clocked.hass
+    hass.states.async_set("counter.c", "0", {"step": 1})
+
+    async def increment(call):
+        await clocked.crossing("increment", "before")
+        value = int(clocked.state("counter.c")) + 1
+        hass.states.async_set("counter.c", str(value), {"step": 1})
+        if value == 1:
+            clocked.kill()
+
+    hass.services.async_register("counter", "increment", increment)
+    step = act("counter.increment", "counter.c")
+    with suppress(Exception):
+        await clocked.run({"parallel": [step, step]}, run_id="x")
+    await clocked.crash()
+    assert (clocked.state("counter.c"), await clocked.status("x")) == ("2", "completed")
+
+
+async def test_a_command_known_not_to_have_arrived_is_not_uncertain(clocked):
+    clocked.kill_at("turn_on light.hall", "before")
+    await clocked.run(on("light.hall"))
+    await clocked.crash(minutes=60)
+    assert await clocked.steps() == [("light.turn_on", "skipped")]

@@ -1,6 +1,7 @@
 """What a run switched on, its plan's own "off" still switches off."""
 
 import asyncio
+from contextlib import suppress
 
 import pytest
 
@@ -323,3 +324,48 @@ async def test_off_behind_a_state_test_survives_a_device_that_is_back_late(clock
     await clocked.report("switch.heater", "on")
     await clocked.advance(5)
     assert clocked.state("switch.heater") == "off"
+
+
+async def test_a_step_resolved_during_a_clean_stop_is_not_sent_again(clocked):
+    clocked.kill_at("press button.feeder", "before")
+    await clocked.run(on("valve.lawn"), FEED, off("valve.lawn"))
+    await clocked.crash()
+    clocked.gates["press button.feeder"] = gate = asyncio.Event()
+    resolving = asyncio.create_task(clocked.resolve("retry"))
+    while not clocked.engine.in_flight:
+        await asyncio.sleep(0)
+    await clocked.engine.journal.flush()
+    await clocked.settle()
+    draining = asyncio.create_task(clocked.engine.drain())
+    await asyncio.sleep(0)
+    gate.set()
+    await draining
+    with suppress(Exception):
+        await resolving
+    await clocked.stop()
+    await clocked.boot()
+    assert clocked.received.count("press button.feeder") == 1
+
+
+async def test_a_resolved_toggle_is_not_wound_down_as_if_it_lay_ahead(clocked):
+    await clocked.report("light.hall", "off", assumed_state=True)
+    clocked.kill_at("toggle light.hall", "before")
+    await clocked.run(
+        on("valve.lawn"), act("light.toggle", "light.hall"), off("valve.lawn")
+    )
+    await clocked.crash()
+    await clocked.resolve("retry")
+    assert clocked.state("light.hall") == "on"
+
+
+async def test_what_was_switched_off_ahead_is_switched_on_again(clocked):
+    router = "switch.router"
+    await clocked.run(
+        delay(1), on("light.hall"), off("valve.lawn"), off(router), delay(1), on(router)
+    )
+    clocked.gates["close_valve valve.lawn"] = slow = asyncio.Event()
+    await clocked.crash(minutes=60, light_hall="unavailable")
+    await clocked.report("light.hall", "off")
+    slow.set()
+    await clocked.advance(10)
+    assert clocked.state(router) == "on"

@@ -3,7 +3,7 @@ from copy import deepcopy
 from datetime import timedelta
 from unittest.mock import patch
 
-from homeassistant.core import Context
+from homeassistant.core import Context, CoreState
 from homeassistant.helpers import restore_state
 from homeassistant.util import dt as dt_util
 import pytest
@@ -26,7 +26,7 @@ class Hub:
 
     def __init__(self, storage, freezer):
         self.storage, self.freezer = storage, freezer
-        self.ledger, self.writes = {}, 0
+        self.ledger, self.writes, self.crashed = {}, 0, False
 
     def save(self, entity_id, record):
         self.writes += 1
@@ -35,7 +35,9 @@ class Hub:
             self.ledger[entity_id] = codec.loads(codec.dumps(record))
 
     def load(self):
-        self.keeper = HelperKeeper(self.hass, deepcopy(self.ledger), self.save)
+        self.keeper = HelperKeeper(
+            self.hass, deepcopy(self.ledger), self.save, crashed=self.crashed
+        )
 
     @asynccontextmanager
     async def boot(self, put_back=True, clean=False, **config):
@@ -47,7 +49,9 @@ class Hub:
                 await restore_state.async_load(self.hass)
             await set_up(self.hass, deepcopy(HELPERS) | {"scene": []} | config)
             self.finished = async_capture_events(self.hass, "timer.finished")
+            self.hass.set_state(CoreState.not_running)
             self.load()
+            self.hass.set_state(CoreState.running)
             await self.dump()
             if put_back:
                 await self.keeper.put_back()
@@ -56,6 +60,7 @@ class Hub:
                 yield self.hass
             finally:
                 self.keeper.stop()
+                self.crashed = not clean
                 if clean:
                     await self.dump()
                 disk = deepcopy(self.storage)
@@ -265,3 +270,22 @@ async def test_last_seen_alive_is_the_previous_boots_last_save(hub):
     async with hub.boot() as hass:
         await hass.data["entity_components"]["counter"].async_remove_entity("counter.c")
         assert internals.last_seen_alive(hass) == pytest.approx(saved, abs=0.01)
+
+
+async def test_a_helper_is_put_back_after_the_clock_went_back(hub):
+    async with hub.boot():
+        hub.freezer.tick(timedelta(minutes=-2))
+        await hub.step("counter.increment", COUNTER)
+    async with hub.boot():
+        assert hub.state("counter.c") == "3"
+
+
+async def test_a_helper_outlives_a_saved_state_that_never_reached_the_disk(hub):
+    async with hub.boot(clean=True):
+        synced = deepcopy(hub.storage)
+        await hub.step("counter.increment", COUNTER)
+    async with hub.boot():
+        pass
+    hub.storage.update(synced)  # The power went.
+    async with hub.boot():
+        assert hub.state("counter.c") == "3"

@@ -281,3 +281,12 @@ async def test_a_salvage_that_was_cut_short_is_begun_again(world, folder):
     await world.boot()
     assert (await world.get())["reason_code"] == "restored"
     assert not salvage.is_pending(folder / "ledger.db")
+
+
+async def test_finally_waits_for_the_disk(clocked, break_disk, monkeypatch):
+    await clocked.run(on("valve.lawn"), delay(1), finally_=[NOTIFY, off("valve.lawn")])
+    break_disk()
+    await clocked.advance(2)
+    monkeypatch.undo()
+    await clocked.advance(1)
+    assert "notify.phone" in clocked.received

@@ -71,6 +71,8 @@ class Dispatch:
         step, phase = self.step, self._send
         self._fresh = fresh
         if not fresh:
+            if step.attempts and not step.parked:
+                self.run.engine.exclusion.join(self.strand, self.command)
             await self.strand.until_started()
             if self.strand is self.run.winder and not step.attempts:
                 self._only = self.command.effects
@@ -83,10 +85,11 @@ class Dispatch:
             if step.parked:
                 phase = self._review
         following: Phase = phase
-        while following:
-            following = await following()
-        if "reviewed" in step.facts and "wound" in self.run.cursor:
-            ending.give_up(self.strand, RunStatus.CANCELLED, Reason.WOUND_DOWN)
+        try:
+            while following:
+                following = await following()
+        finally:
+            self.run.engine.exclusion.leave(self.strand)
         return self._response
 
     def _end(self, status: StepStatus, reason: Reason | None = None) -> Phase:
@@ -100,6 +103,7 @@ class Dispatch:
     def _park(self, reason: Reason) -> Phase:
         self.strand.check()
         self.strand.hand_in()
+        self.run.engine.exclusion.leave(self.strand)
         ending.park(self.run, self.step, reason)
         return self._review
 
@@ -132,6 +136,10 @@ class Dispatch:
                     step.step_id,
                     [effect.entity_id for effect in effects],
                     None if self._sender else self.command.call.action,
+                )
+            if effects:
+                self._fresh &= not await run.engine.exclusion.take_turn(
+                    strand, self.command
                 )
             if not (self._fresh or step.attempts or self._sender):
                 # The home has moved on since the step began.
@@ -273,6 +281,9 @@ class Dispatch:
             self._open += found.unsent
         elif found.unsent:
             self._only, step.reason = found.unsent, Reason.RESENT
+            if not self._open and not effects[0].cleanup:
+                # Should it now be too late to send, the step is skipped, not uncertain.
+                step.facts["unsent"] = True
             return self._send
         elif self._open and effects[0].cleanup:
             return self._judge

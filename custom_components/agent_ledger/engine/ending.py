@@ -33,6 +33,7 @@ def unpark(run: Run, step: Step) -> None:
         return
     step.facts.pop("answer", None)
     step.status = StepStatus.STARTED
+    run.save_step(step)
     if not run.parked and "wound" not in run.cursor:
         winddown.unpark(run)
     run.nudge()

@@ -39,6 +39,7 @@ from . import (
 )
 from .callers import Callers
 from .clock import Clock
+from .exclusion import Exclusion
 from .lanes import Lanes
 from .recovery import OUTAGE, Recovery, Report
 from .requests import Request
@@ -73,6 +74,7 @@ class Engine:
         self.home = Home(hass, settings.guarded)
         self.routines = Routines()
         self.lanes = Lanes()
+        self.exclusion = Exclusion()
         self.delivery = delivery.Deliveries(self)
         self.callers = Callers(self)
         # Open runs by `run_id`, oldest first. One leaves once its end is on disk.
@@ -138,15 +140,18 @@ class Engine:
         self.kept_routines = set(stored.routines)
         self.outages = [Report(**report) for report in notes[OUTAGE].values()]
         self.home.start()
+        self.recovery = Recovery(self, stored, behind=behind)
         self.helpers = HelperKeeper(
-            hass, notes[_HELPER], partial(self.journal.put_note, _HELPER)
+            hass,
+            notes[_HELPER],
+            partial(self.journal.put_note, _HELPER),
+            crashed=not self.recovery.report.clean,
         )
         self._stops += [self.home.stop, self.helpers.stop, self.delivery.stop]
         for name, note in notes[delivery.NOTE].items():
             if note not in debts:
                 self.journal.put_note(delivery.NOTE, name, None)
         self.delivery.load(debts, owing + open_steps)
-        self.recovery = Recovery(self, stored, behind=behind)
         await self.recovery.take_up()
         await self.journal.flush()
         if found and self.journal.error is None:

@@ -110,8 +110,11 @@ async def until(
 
 def _send_ahead(strand: Strand, waiting: str, awaited: Collection[str]) -> None:
     run = strand.run
-    passed, ahead = {*awaited}, []
-    for each in lookahead.of_run(run, with_finally=bool(run.record.outcome)).commands:
+    outlook = lookahead.of_run(run, with_finally=bool(run.record.outcome))
+    # What the plan switches off only to switch it on again can wait its turn.
+    cycled = {one for one in outlook.switched_on() if not touches.left_on(run, one)}
+    passed, ahead = cycled.union(awaited), []
+    for each in outlook.commands:
         entities = {effect.entity_id for effect in each.effects}
         if (
             each.certain

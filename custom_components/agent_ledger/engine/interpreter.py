@@ -58,6 +58,9 @@ async def run_block(
                 winddown.add(run, lookahead.within(spot))
         frame["i"] += 1
         del frame["s"]
+        if "wound" in run.cursor:
+            # A parked step was settled after its wind-down began. That ends the run.
+            await ending.pause(strand)
         if engine.turnstile.spent():
             await engine.turnstile.wait()
 

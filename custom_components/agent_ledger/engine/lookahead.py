@@ -54,6 +54,12 @@ class Outlook:
     # When each delay would end, by step ID.
     deadlines: dict[str, float] = field(default_factory=dict)
 
+    def switched_on(self) -> set[str]:
+        """Return the entities that the plan does more to than bring them to rest."""
+        return {
+            e.entity_id for each in self.commands for e in each.effects if not e.rest
+        }
+
     def only(self, entities: Collection[str]) -> Outlook:
         """Return what lies ahead for some entities."""
         return Outlook(

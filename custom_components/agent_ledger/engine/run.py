@@ -225,7 +225,7 @@ class Run:
     def drop_steps(self, drop: Callable[[Step], bool], reason: Reason) -> None:
         """End steps that nothing follows any more. What may have left is uncertain."""
         for step in [step for step in self.steps.values() if drop(step)]:
-            if step.attempts:
+            if step.attempts and "unsent" not in step.facts:
                 self.end_step(step, StepStatus.UNCERTAIN, step.reason or reason)
             else:
                 self.end_step(step, StepStatus.SKIPPED, reason)

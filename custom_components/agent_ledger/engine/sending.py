@@ -65,6 +65,7 @@ async def _write_ahead(
         await evidence.tally(run, step, effects)
     strand.check()
     step.attempts += 1
+    step.facts.pop("unsent", None)
     touches.note_intent(run, effects)
     if strand is not run.winder:
         winddown.commanded(run, effects)

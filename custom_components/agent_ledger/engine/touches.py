@@ -116,13 +116,22 @@ def note_intent(run: Run, effects: list[Effect]) -> None:
         if old is None:
             run.engine.journal.pending.touches.add((effect.entity_id, run.record.id))
         rests = effect.rest and not must_arrive(run, effect)
-        touch = old or {"earlier": effect.before, "moved": False, "rest": rests}
+        earlier = effect.before or _last_known(run, effect.entity_id)
+        touch = old or {"earlier": earlier, "moved": False, "rest": rests}
         touch = touch | {"rest": touch["rest"] and effect.rest}
         if not (old and effect.cleanup and old["rest"] == effect.rest):
             touch["sent"] = []
         touch["moved"] = touch["moved"] or not rules.restores(effect, touch["earlier"])
         if touch != old:
             run.store(_SCOPE, effect.subject, touch)
+
+
+def _last_known(run: Run, entity_id: str) -> Any:
+    """Return how an entity was found that shows nothing now."""
+    if state := run.engine.home.last_known(entity_id):
+        return rules.snapshot(state.domain, rules.shown_by(state))
+    was_on = run.stored("#run", "on", {}).get(entity_id)
+    return was_on and {"state": was_on}
 
 
 def note_sent(run: Run, effects: list[Effect]) -> None:
@@ -139,17 +148,17 @@ def note_what_is_on(run: Run) -> None:
     After a restart they may be unavailable, and nothing else would tell.
     """
     get = run.engine.hass.states.get
-    was_on = set(run.stored("#run", "on", ()))
-    on = set(was_on)
+    was_on = run.stored("#run", "on", {})
+    on = dict(was_on)
     for routine in run.plan.routines:
         for entity_id in routine.mentions:
             if state := get(entity_id):
                 if (resting := rules.at_rest(state)) is False:
-                    on.add(entity_id)
+                    on[entity_id] = state.state
                 elif resting:
-                    on.discard(entity_id)
+                    on.pop(entity_id, None)
     if on != was_on:
-        run.store("#run", "on", sorted(on))
+        run.store("#run", "on", on)
 
 
 def must_arrive(run: Run, effect: Effect) -> bool:

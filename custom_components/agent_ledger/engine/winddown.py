@@ -106,11 +106,12 @@ def add_overdue(run: Run, outlook: Outlook) -> None:
     "In an hour, tell me and switch the heater off" must still switch it off.
     """
     straight = Outlook([ahead for ahead in outlook.commands if ahead.certain])
+    cycled = outlook.switched_on()
     new = [
         replace(each, always=True)
         for each in commands_in(straight)
         if each.effect.subject not in touches.touched(run)
-        and each.effect.rest
+        and each.effect.entity_id not in cycled
         and touches.must_arrive(run, each.effect)
     ]
     _save(run, _merged(run.wind, new))
@@ -130,9 +131,18 @@ def note_sent_ahead(run: Run, cleanups: list[Cleanup]) -> None:
 
 
 def was_sent_ahead(run: Run, step_id: str, effects: list[Effect]) -> bool:
-    """Tell whether all of a step's effects were."""
-    return bool("#ahead" in run.slots and effects) and all(
-        run.stored("#ahead", f"{step_id} {effect.subject}") for effect in effects
+    """Tell whether all of a step's effects were, and nothing has undone them since."""
+    if "#ahead" not in run.slots or not effects:
+        return False
+    touched = touches.touched(run)
+    pending = {each.effect.subject for each in run.wind if each.step_id == step_id}
+    return all(
+        run.stored("#ahead", f"{step_id} {effect.subject}")
+        and (
+            effect.subject in pending
+            or not touches.is_needed(touched.get(effect.subject), effect)
+        )
+        for effect in effects
     )
 
 

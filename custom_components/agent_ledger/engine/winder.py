@@ -93,6 +93,8 @@ def _begin(run: Run, cleanups: list[Cleanup]) -> Step | None:
     for each in cleanups:
         run.put_cleanup(each.name, replace(each, step=step.id))
     if any(each.parked for each in cleanups):
-        run.cursor["wound"] = True
         winddown.note_sent_ahead(run, cleanups)
+        # `finally` goes on whatever was sent; the plan itself does not.
+        if run.record.outcome is None:
+            run.cursor["wound"] = True
     return step

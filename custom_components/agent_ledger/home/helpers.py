@@ -12,6 +12,7 @@ from typing import Any
 
 from homeassistant.core import (
     CALLBACK_TYPE,
+    CoreState,
     Event,
     EventStateChangedData,
     HomeAssistant,
@@ -63,7 +64,11 @@ class HelperKeeper:
         hass: HomeAssistant,
         saved: dict[str, Any],
         save: Callable[[str, Any | None], None],
+        *,
+        crashed: bool,
     ) -> None:
+        # Saves that were made while this integration was not loaded count for more.
+        self._crashed = crashed and hass.state is not CoreState.running
         self._hass = hass
         self._save = save
         self._boot = hass.data.setdefault(_BOOT, ulid_now())
@@ -184,14 +189,13 @@ class HelperKeeper:
         if _is_scene(entity_id):
             return bool(dt_util.utcnow().timestamp() - record["at"] < _SCENE_SECONDS)
         stored = internals.stored_state(self._hass, entity_id)
-        if stored is None or stored.last_seen.timestamp() <= record["at"]:
-            return True
-        # Timers do not restore by default, however fresh the saved state.
+        # The clock may have jumped, so after a crash no time is trusted. A record that
+        # agrees is kept too: Home Assistant's file may never have reached the disk.
         return (
-            stored.state.domain == "timer"
-            and stored.state.state != "idle"
-            and not stored.state.attributes.get("restore")
-            and _value(stored.state) == record["value"]
+            self._crashed
+            or stored is None
+            or _value(stored.state) == record["value"]
+            or stored.last_seen.timestamp() <= record["at"]
         )
 
     def _is_as_loaded(self, entity_id: str) -> bool:
