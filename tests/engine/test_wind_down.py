@@ -369,3 +369,15 @@ async def test_what_was_switched_off_ahead_is_switched_on_again(clocked):
     slow.set()
     await clocked.advance(10)
     assert clocked.state(router) == "on"
+
+
+async def test_a_router_that_was_away_at_first_is_still_switched_back_on(clocked):
+    await clocked.report("switch.modem", "unavailable")
+    await clocked.run(
+        off("switch.modem"), delay(1), off("switch.modem"), delay(5), on("switch.modem")
+    )
+    await clocked.report("switch.modem", "on")
+    await clocked.advance(2)
+    await cancel(clocked)
+    await clocked.advance(5)
+    assert clocked.state("switch.modem") == "on"

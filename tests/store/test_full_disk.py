@@ -1,5 +1,6 @@
 """A disk that takes no writes."""
 
+import asyncio
 from contextlib import contextmanager
 import sqlite3
 
@@ -50,3 +51,16 @@ async def test_full_disk_does_not_fail_the_hubs_backup(clocked):
     with full_disk():
         await backup.async_pre_backup(clocked.hass)
         await backup.async_post_backup(clocked.hass)
+
+
+async def test_an_unrecorded_off_does_not_make_its_on_look_unsent(clocked):
+    opening = clocked.gates["open_valve valve.lawn"] = asyncio.Event()
+    await clocked.run(*for_a_while("valve.lawn", 1))
+    with full_disk():
+        opening.set()
+        await clocked.advance(2)
+        clocked.kill()
+    await clocked.crash()
+    await clocked.crash()
+    assert clocked.received.count("open_valve valve.lawn") == 1
+    assert await clocked.status() == "needs_review"

@@ -22,7 +22,7 @@ from ..home.helpers import HelperKeeper
 from ..model.commands import Command
 from ..model.records import RunRecord, Step
 from ..model.status import Reason, RunStatus
-from ..store import queries, stamp
+from ..store import queries, seal, stamp
 from ..store.database import Database
 from ..store.journal import Journal
 from ..store.schema import MIGRATIONS
@@ -41,7 +41,7 @@ from .callers import Callers
 from .clock import Clock
 from .exclusion import Exclusion
 from .lanes import Lanes
-from .recovery import OUTAGE, Recovery, Report
+from .recovery import Recovery, Report
 from .requests import Request
 from .routines import Routine, Routines
 from .run import Run
@@ -121,10 +121,11 @@ class Engine:
         ]
 
     async def _load(self) -> None:
-        hass, folder = self.hass, self.db.path.parent
+        hass = self.hass
         stored = await self.db.read(queries.load)
         notes = stored.notes
-        found = await hass.async_add_executor_job(stamp.identity, folder)
+        found = await self.db.beside(stamp.identity)
+        sealed = await self.db.beside(seal.is_intact)
         kind, name = upkeep.STAMP_NOTE
         behind = found not in (None, notes[kind].get(name)) or bool(self.db.moved_to)
         debts = [
@@ -138,9 +139,9 @@ class Engine:
         open_steps = [step for run in stored.runs for step in run.steps]
         self._last_id = stored.last_id
         self.kept_routines = set(stored.routines)
-        self.outages = [Report(**report) for report in notes[OUTAGE].values()]
+        self.outages = [Report(**report) for report in notes[upkeep.OUTAGE].values()]
         self.home.start()
-        self.recovery = Recovery(self, stored, behind=behind)
+        self.recovery = Recovery(self, stored, behind=behind, sealed=sealed)
         self.helpers = HelperKeeper(
             hass,
             notes[_HELPER],
@@ -154,8 +155,9 @@ class Engine:
         self.delivery.load(debts, owing + open_steps)
         await self.recovery.take_up()
         await self.journal.flush()
-        if found and self.journal.error is None:
-            await hass.async_add_executor_job(stamp.remove, folder)
+        if self.journal.error is None:
+            await self.db.beside(stamp.remove)
+            await upkeep.set_seal(self, intact=True)
 
     async def _put_helpers_back(self, _hass: HomeAssistant) -> None:
         await self.helpers.put_back()
@@ -367,6 +369,7 @@ class Engine:
         if error := self.journal.error:
             _LOGGER.error("%s", error)
         else:
+            self.spawn(upkeep.set_seal(self, intact=True))
             for run in self.runs.values():
                 if run.parked:
                     run.nudge()

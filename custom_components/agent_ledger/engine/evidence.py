@@ -37,7 +37,9 @@ async def tally(run: Run, step: Step, effects: list[Effect]) -> None:
 
 async def _verdict(run: Run, step: Step, effect: Effect) -> Verdict:
     if effect.kind is not Kind.LOOKUP:
-        return rules.judge(effect, run.engine.home.live(effect.entity_id))
+        verdict = rules.judge(effect, run.engine.home.live(effect.entity_id))
+        doubted = verdict is Verdict.NOT_REACHED and "overtaken" in step.facts
+        return Verdict.UNKNOWN if doubted else verdict
     before = step.facts.get("tallies", {}).get(effect.subject)
     now = await run.engine.home.tally(effect, run.context)
     if before is None or now is None or now < before:

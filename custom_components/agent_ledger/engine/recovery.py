@@ -12,11 +12,11 @@ from ..store.queries import OpenRun, Stored
 from . import approvals, course, ending, lookahead, winddown
 from .plan import Plan
 from .run import WIND, Run
+from .upkeep import OUTAGE
 
 if TYPE_CHECKING:
     from .engine import Engine
 
-OUTAGE = "outage"
 _META = "meta"
 
 
@@ -41,9 +41,12 @@ class Report:
 class Recovery:
     """Knows when the engine was last alive, and what it found in flight."""
 
-    def __init__(self, engine: Engine, stored: Stored, *, behind: bool) -> None:
+    def __init__(
+        self, engine: Engine, stored: Stored, *, behind: bool, sealed: bool
+    ) -> None:
         self._engine = engine
         self._stored = stored
+        self._sealed = sealed
         self._runs: list[tuple[Run, list[Step]]] = []
         self._ended_before: set[Run] = set()
         life: dict[str, Any] | None = stored.notes[_META].get("life")
@@ -111,6 +114,10 @@ class Recovery:
             record.detail = str(err)
             ending.end(run, RunStatus.FAILED, Reason.ERROR)
             return run
+        for step in () if self._sealed else stored.steps:
+            # Its effect may have come, and been undone by a clean-up, unrecorded.
+            step.facts["overtaken"] = True
+            run.save_step(step)
         if self.report.behind:
             _hold(run)
             if lost_steps:

@@ -20,7 +20,7 @@ from .. import rules
 from ..model.commands import Call, Command, Effect, Kind
 from ..model.errors import LedgerError, StorageError
 from ..model.records import Step
-from . import authority, evidence, touches, winddown
+from . import authority, evidence, touches, upkeep, winddown
 from .halts import Stopped
 from .nodes import copy_tree
 from .strand import Strand
@@ -78,7 +78,8 @@ async def _write_ahead(
         await run.engine.journal.commit()
     except StorageError:
         run.engine.refuse_if_new(run)
-        failed = not cleanup
+        if not (failed := not cleanup):
+            await upkeep.set_seal(run.engine, intact=False)
     if failed or strand.stopped:
         step.attempts -= 1
         run.save_step(step)

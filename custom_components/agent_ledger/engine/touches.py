@@ -119,6 +119,9 @@ def note_intent(run: Run, effects: list[Effect]) -> None:
         earlier = effect.before or _last_known(run, effect.entity_id)
         touch = old or {"earlier": earlier, "moved": False, "rest": rests}
         touch = touch | {"rest": touch["rest"] and effect.rest}
+        if effect.rest and not touch["earlier"]:
+            # It showed nothing when it was first touched.
+            touch["earlier"] = earlier
         if not (old and effect.cleanup and old["rest"] == effect.rest):
             touch["sent"] = []
         touch["moved"] = touch["moved"] or not rules.restores(effect, touch["earlier"])

@@ -1,16 +1,16 @@
-"""Looking after the ledger's file: pruning and backups."""
+"""Looking after the ledger's file: pruning, backups and its seal."""
 
 from datetime import timedelta
 from functools import partial
 from typing import TYPE_CHECKING
 
 from ..model.errors import StorageError
-from ..store import pruning
-from .recovery import OUTAGE
+from ..store import pruning, seal
 
 if TYPE_CHECKING:
     from .engine import Engine
 
+OUTAGE = "outage"
 PRUNE_EVERY = timedelta(hours=24)
 STAMP_NOTE = ("meta", "stamp")
 
@@ -35,6 +35,11 @@ async def prune(engine: Engine) -> None:
     except StorageError:
         # The next round tries again, and a disk that matters to runs shows there.
         engine.kept_routines |= unused
+
+
+async def set_seal(engine: Engine, *, intact: bool) -> None:
+    """Record whether the ledger holds all that was sent, in turn with its commits."""
+    await engine.db.beside(partial(seal.put, intact=intact))
 
 
 async def before_backup(engine: Engine, stamp: list[int] | None) -> None:

@@ -83,6 +83,10 @@ class Database:
 
         return self._loop.run_in_executor(self._thread, self._guard, commit)
 
+    def beside[T](self, work: Callable[[Path], T]) -> asyncio.Future[T]:
+        """Run `work` on the file's folder, in turn with reads and writes."""
+        return self._loop.run_in_executor(self._thread, work, self.path.parent)
+
     async def freeze(self) -> None:
         """Keep the main file still, so that a file-by-file copy is consistent.
 
