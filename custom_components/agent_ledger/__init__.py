@@ -3,7 +3,7 @@
 from functools import partial
 
 from homeassistant.const import EVENT_HOMEASSISTANT_FINAL_WRITE, Platform
-from homeassistant.core import Event, HassJob, HomeAssistant
+from homeassistant.core import Event, HassJob, HomeAssistant, callback
 from homeassistant.exceptions import ConfigEntryError, ConfigEntryNotReady
 from homeassistant.helpers import config_validation as cv
 from homeassistant.helpers.typing import ConfigType
@@ -52,6 +52,12 @@ async def async_setup_entry(hass: HomeAssistant, entry: LedgerEntry) -> bool:
         await engine.close()
         await memory.close()
 
+    @callback
+    def ask_for_a_key() -> None:
+        if memory.health.problem == "embeddings_unauthorized":
+            entry.async_start_reauth(hass)
+
+    entry.async_on_unload(memory.listen(ask_for_a_key))
     # Home Assistant does not unload entries when it stops.
     entry.async_on_unload(hass.async_add_shutdown_job(HassJob(engine.shut_down)))
     entry.async_on_unload(hass.bus.async_listen(EVENT_HOMEASSISTANT_FINAL_WRITE, close))

@@ -1,5 +1,6 @@
 """Adding the integration needs no input. Everything else is an option."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from homeassistant.config_entries import (
@@ -24,6 +25,9 @@ from .const import (
 )
 from .engine.settings import DEFAULTS
 from .memory import options as memory_options
+from .memory.options import CONF_API_KEY
+
+_PASSWORD = selector.TextSelector({"type": selector.TextSelectorType.PASSWORD})
 
 
 class LedgerConfigFlow(ConfigFlow, domain=DOMAIN):
@@ -36,6 +40,27 @@ class LedgerConfigFlow(ConfigFlow, domain=DOMAIN):
         if user_input is None:
             return self.async_show_form(step_id="user")
         return self.async_create_entry(title=NAME, data={})
+
+    async def async_step_reauth(self, _data: Mapping[str, Any]) -> ConfigFlowResult:
+        """Begin when the embeddings server refuses its key."""
+        return await self.async_step_reauth_confirm()
+
+    async def async_step_reauth_confirm(
+        self, user_input: dict[str, Any] | None = None
+    ) -> ConfigFlowResult:
+        """Ask for a key, and try it."""
+        entry, errors = self._get_reauth_entry(), {}
+        if user_input is not None:
+            options = {**entry.options, **user_input}
+            # Tried even if it is unchanged: the server may have been mended.
+            tried = {**entry.options, CONF_API_KEY: None}
+            if not (found := await memory_options.errors(self.hass, options, tried)):
+                return self.async_update_reload_and_abort(entry, options=options)
+            errors = {"base": next(iter(found.values()))}
+        key = {probatio.Required(CONF_API_KEY): _PASSWORD}
+        return self.async_show_form(
+            step_id="reauth_confirm", data_schema=probatio.Schema(key), errors=errors
+        )
 
     @staticmethod
     @callback
