@@ -121,9 +121,10 @@ class ConfigDir:
             }
             for user in USERS
         ]
-        self.write(
-            "auth", {"users": users, "credentials": [], "refresh_tokens": tokens}
-        )
+        # With no groups listed, Home Assistant would make every user an admin.
+        groups = [{"id": group, "name": group} for group in sorted({*USERS.values()})]
+        auth = {"users": users, "groups": groups, "refresh_tokens": tokens}
+        self.write("auth", auth | {"credentials": []})
         steps = ["user", "core_config", "analytics", "integration"]
         self.write("onboarding", {"done": steps}, 4)
         self.write("core.config_entries", {"entries": []}, 1, 5)
