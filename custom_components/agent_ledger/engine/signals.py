@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 RUN_CHANGED: SignalType[Run, RunStatus | None] = SignalType("agent_ledger_run")
 # A wind-down left out a guarded command.
 WITHHELD: SignalType[Run, Step] = SignalType("agent_ledger_withheld")
+# The offer to send such a command has ended.
+WITHHELD_ENDED: SignalType[()] = SignalType("agent_ledger_withheld_ended")
 # The disk failed or works again, or a debt fell overdue or ended.
 HEALTH_CHANGED: SignalType[()] = SignalType("agent_ledger_health")
 # A recovery began, or is complete.

@@ -17,11 +17,12 @@ from homeassistant.core import (
     EventStateChangedData,
     callback,
 )
+from homeassistant.helpers.dispatcher import async_dispatcher_send
 from homeassistant.helpers.event import async_track_state_change_event
 from homeassistant.util.ulid import ulid_now
 
 from .. import rules
-from ..engine import authority, views
+from ..engine import authority, signals, views
 from ..engine.engine import Engine
 from ..engine.requests import Request
 from ..engine.run import Run
@@ -210,3 +211,4 @@ class Withheld:
             self._hide(offer)
             self._engine.journal.put_note(NOTE, offer.id, None)
             self._phones.withdraw(offer.token)
+            async_dispatcher_send(self._hass, signals.WITHHELD_ENDED)
