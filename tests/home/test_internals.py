@@ -117,3 +117,27 @@ async def test_an_mcp_request_is_a_model_turn(hass, hass_client, path, model):
     await set_up(hass, {"http": {}})
     hass.http.register_view(View)
     assert await (await (await hass_client()).get(path)).json() is model
+
+
+async def test_written_configs_tell_a_blueprint_from_what_it_makes(hass, tmp_path):
+    (folder := tmp_path / "blueprints/script").mkdir(parents=True)
+    (folder / "nap.yaml").write_text(
+        "blueprint: {name: Nap, domain: script, input: {length: {}}}\n"
+        "sequence: [{delay: !input length}]"
+    )
+    nap = {"use_blueprint": {"path": "nap.yaml", "input": {"length": 5}}}
+    plain = {"alias": "plain", "triggers": [], "actions": PROBE}
+    scripts = {"nap": nap, "broken": {"sequence": [{"nonsense": 1}]}}
+    await set_up(hass, {"script": scripts, "automation": [plain]})
+    expanded = {"sequence": [{"delay": 5}]}
+
+    configs = internals.written_configs(hass)
+
+    assert configs == {
+        "automation.plain": (plain, plain),
+        "script.nap": (expanded, nap),
+    }
+    assert await internals.expand_blueprint(hass, "script", nap) == expanded
+    (key,) = configs["script.nap"][0]
+    assert internals.source_file(key) == str(folder / "nap.yaml")
+    assert internals.source_file("typed") is None

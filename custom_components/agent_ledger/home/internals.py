@@ -209,6 +209,38 @@ def run_mode(hass: HomeAssistant, entity_id: str) -> tuple[str, int, str] | None
     return script.script_mode, script.max_runs, script._max_exceeded  # noqa: SLF001
 
 
+def written_configs(hass: HomeAssistant) -> dict[str, tuple[Any, Any]]:
+    """Return each working automation's and script's raw config. Do not change them.
+
+    With it comes what the user wrote, which differs where a blueprint was expanded.
+    """
+    configs = {}
+    for domain, runner in (("automation", "action_script"), ("script", "script")):
+        for entity_id in hass.states.async_entity_ids(domain):
+            entity = _entity(hass, entity_id)
+            if hasattr(entity, runner) and entity.raw_config:
+                # 2026.10 has only the private name.
+                names = ("raw_blueprint_inputs", "_blueprint_inputs")
+                inputs = next(getattr(entity, n) for n in names if hasattr(entity, n))
+                configs[entity_id] = (entity.raw_config, inputs or entity.raw_config)
+    return configs
+
+
+async def expand_blueprint(
+    hass: HomeAssistant, domain: str, instance: dict[str, Any]
+) -> dict[str, Any]:
+    """Return the automation or script that a blueprint makes of these inputs."""
+    # Not imported: it is loaded wherever there is such an entity.
+    helpers = sys.modules[f"homeassistant.components.{domain}.helpers"]
+    inputs = await helpers.async_get_blueprints(hass).async_inputs_from_config(instance)
+    return dict(inputs.async_substitute())
+
+
+def source_file(value: Any) -> str | None:
+    """Return the YAML file that a text, list or mapping was loaded from."""
+    return getattr(value, "__config_file__", None)
+
+
 # Who is calling.
 
 
