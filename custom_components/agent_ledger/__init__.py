@@ -8,6 +8,7 @@ from homeassistant.exceptions import ConfigEntryError, ConfigEntryNotReady
 from homeassistant.helpers import config_validation as cv
 from homeassistant.helpers.typing import ConfigType
 
+from . import panel
 from .actions import register_actions
 from .const import DOMAIN
 from .engine.engine import Engine
@@ -24,6 +25,7 @@ PLATFORMS = [Platform.BINARY_SENSOR, Platform.EVENT, Platform.SENSOR]
 async def async_setup(hass: HomeAssistant, config: ConfigType) -> bool:
     """Set up what does not depend on the config entry."""
     register_actions(hass)
+    await panel.async_setup(hass)
     return True
 
 
@@ -63,6 +65,7 @@ async def async_setup_entry(hass: HomeAssistant, entry: LedgerEntry) -> bool:
     entry.async_on_unload(hass.bus.async_listen(EVENT_HOMEASSISTANT_FINAL_WRITE, close))
 
     await hass.config_entries.async_forward_entry_setups(entry, PLATFORMS)
+    await panel.async_show(hass)
     engine.begin()
     memory.open()
     return True
@@ -72,9 +75,13 @@ async def async_unload_entry(hass: HomeAssistant, entry: LedgerEntry) -> bool:
     """Close the ledger. Open runs go on when it is next loaded."""
     await entry.runtime_data.engine.close()
     await entry.runtime_data.memory.close()
+    # A reload keeps the panel, or whoever has it open would be sent elsewhere.
+    if entry.disabled_by:
+        panel.async_hide(hass)
     return await hass.config_entries.async_unload_platforms(entry, PLATFORMS)
 
 
 async def async_remove_entry(hass: HomeAssistant, entry: LedgerEntry) -> None:
-    """Take down the repair issues. The files stay."""
+    """Take down the repair issues and the panel. The files stay."""
     issues.clear(hass, for_good=True)
+    panel.async_hide(hass)
