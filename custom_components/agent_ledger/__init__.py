@@ -5,11 +5,14 @@ from functools import partial
 from homeassistant.const import EVENT_HOMEASSISTANT_FINAL_WRITE, Platform
 from homeassistant.core import Event, HassJob, HomeAssistant, callback
 from homeassistant.exceptions import ConfigEntryError, ConfigEntryNotReady
-from homeassistant.helpers import config_validation as cv
+from homeassistant.helpers import config_validation as cv, llm
 from homeassistant.helpers.typing import ConfigType
 
 from . import panel
 from .actions import register_actions
+from .agents import doubles
+from .agents.api import LedgerAPI
+from .agents.conversations import Conversations
 from .const import DOMAIN
 from .engine.engine import Engine
 from .engine.settings import Settings
@@ -33,10 +36,12 @@ async def async_setup_entry(hass: HomeAssistant, entry: LedgerEntry) -> bool:
     """Open the ledger, and take up its runs."""
     reload = partial(hass.config_entries.async_schedule_reload, entry.entry_id)
     engine = Engine(hass, Settings.from_options(entry.options), on_damage=reload)
+    memory = Memory(hass, entry.options, engine.settings.keep)
     try:
         await engine.open()
         entry.async_on_unload(engine.close)
         notices = await Notices.set_up(engine, entry)
+        conversations = await Conversations.set_up(engine, memory)
     except StorageError as err:
         issues.cannot_use(hass, err)
         raise (
@@ -46,9 +51,11 @@ async def async_setup_entry(hass: HomeAssistant, entry: LedgerEntry) -> bool:
             translation_key=err.translation_key,
             translation_placeholders=err.translation_placeholders,
         ) from err
-    memory = Memory(hass, entry.options, engine.settings.keep)
     entry.async_on_unload(memory.close)
-    entry.runtime_data = Runtime(engine, memory, notices)
+    entry.runtime_data = Runtime(engine, memory, notices, conversations)
+    entry.async_on_unload(conversations.stop)
+    entry.async_on_unload(llm.async_register_api(hass, LedgerAPI(hass)))
+    entry.async_on_unload(doubles.watch(hass))
 
     async def close(_event: Event) -> None:
         await engine.close()

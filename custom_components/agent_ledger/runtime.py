@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from homeassistant.config_entries import ConfigEntry
 from homeassistant.core import HomeAssistant
 
+from .agents.conversations import Conversations
 from .const import DOMAIN
 from .engine.engine import Engine
 from .memory import Memory
@@ -19,6 +20,7 @@ class Runtime:
     engine: Engine
     memory: Memory
     notices: Notices
+    conversations: Conversations
 
 
 type LedgerEntry = ConfigEntry[Runtime]

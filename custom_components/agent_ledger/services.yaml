@@ -317,3 +317,79 @@ add_document:
           translation_key: scope
 
 check_memory:
+
+open_run:
+  fields:
+    run_id:
+      required: true
+      selector:
+        text:
+    name:
+      selector:
+        text:
+
+close_run:
+  fields:
+    run_id:
+      required: true
+      selector:
+        text:
+    result:
+      selector:
+        object:
+    error:
+      selector:
+        text:
+
+begin_step:
+  fields:
+    run_id:
+      required: true
+      selector:
+        text:
+    step_id:
+      required: true
+      selector:
+        text:
+    expect:
+      selector:
+        condition:
+
+finish_step:
+  fields:
+    run_id:
+      required: true
+      selector:
+        text:
+    step_id:
+      required: true
+      selector:
+        text:
+    result:
+      selector:
+        object:
+    error:
+      selector:
+        text:
+
+save_checkpoint:
+  fields:
+    run_id:
+      required: true
+      selector:
+        text:
+    state:
+      required: true
+      selector:
+        object:
+    files:
+      selector:
+        text:
+          multiple: true
+
+load_checkpoint:
+  fields:
+    run_id:
+      required: true
+      selector:
+        text:

@@ -2,7 +2,7 @@
 
 from homeassistant.core import HomeAssistant
 
-from . import memory, runs
+from . import memory, outside, runs
 from .registry import register
 
 
@@ -10,3 +10,4 @@ def register_actions(hass: HomeAssistant) -> None:
     """Offer every action, whether or not the integration is loaded."""
     register(hass, memory.ACTIONS)
     register(hass, runs.ACTIONS)
+    register(hass, outside.ACTIONS)

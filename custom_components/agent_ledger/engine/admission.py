@@ -46,7 +46,7 @@ async def start(engine: Engine, request: Request) -> Started:
         await plan.take(
             engine.hass, request.steps, request.script, request.final, parent
         )
-        fingerprint = plan.fingerprint()
+        fingerprint = request.fingerprint or plan.fingerprint()
         standing = await _standing(engine, request, plan, fingerprint)
         if standing is None:
             run = _admit(engine, request, plan, fingerprint)
@@ -128,6 +128,9 @@ def _admit(engine: Engine, request: Request, plan: Plan, fingerprint: str) -> Ru
         grace=engine.settings.grace if request.grace is None else request.grace,
         start_at=request.start_at and engine.clock.from_wall(request.start_at),
         origin=request.origin,
+        speaker=request.speaker,
+        assistant=request.assistant,
+        outside=request.outside,
         invocation=requests.invocation_of(request),
         context_id=context.id,
         parent_context_id=context.parent_id,
@@ -157,6 +160,7 @@ def _joins_later(engine: Engine, request: Request) -> bool:
 
 
 def _inherit(run: Run, parent: Run) -> None:
+    run.record.speaker = parent.record.speaker
     run.note_secrets({"secret": parent.record.secrets})
     if "blind" in parent.cursor:
         run.cursor["blind"] = True

@@ -14,7 +14,7 @@ from ..const import DOMAIN
 from ..model.commands import Call, Command, Kind
 from ..model.secrets import Redactor
 from ..model.status import Reason, StepStatus
-from . import approvals, children, scripts, touches, winddown
+from . import approvals, children, exposure, scripts, touches, winddown
 from .dispatch import Dispatch
 from .evidence import Expectation
 from .rendering import render, switched_scripts
@@ -58,6 +58,8 @@ async def _begin_call(spot: Spot, run_block: scripts.BlockRunner) -> Any:
         return await approvals.await_answer(spot.strand, approvals.ask(spot, call.data))
     script = None if policy else run.plan.script_for(hass, call.action)
     if script and run.script(script):
+        if assistant := exposure.bound_to(spot.strand):
+            exposure.require(hass, assistant, [script])
         return await scripts.call(spot, script, call, run_block)
     respond = "response_variable" in spot.node.config
     _check_response(spot, call, respond=respond)

@@ -6,7 +6,17 @@ from ..home import internals
 from ..model.errors import StorageError
 from ..model.records import Step
 from ..model.status import Reason, Resolution, RunStatus, StepStatus
-from . import authority, ending, lookahead, scripts, views, waits, winddown
+from . import (
+    authority,
+    ending,
+    exposure,
+    lookahead,
+    outside,
+    scripts,
+    views,
+    waits,
+    winddown,
+)
 from .halts import Failure, Finish, Halt, Stopped
 from .interpreter import run_block
 from .run import Run
@@ -48,11 +58,14 @@ async def follow(run: Run) -> None:
 def _drop_steps(run: Run, keep: tuple[str, ...]) -> None:
     late = run.record.outcome is RunStatus.MISSED
     reason = Reason.LATE if late else Reason.RUN_ENDED
+    keep = () if run.record.outside else keep
     run.drop_steps(lambda step: not step.step_id.startswith(keep), reason)
 
 
 def _open_step(run: Run, step_id: str) -> Step | None:
-    return next((s for s in run.steps.values() if s.step_id == step_id), None)
+    # A program names its steps as it likes.
+    own = (s for s in run.steps.values() if s.action != outside.PROGRAM)
+    return next((step for step in own if step.step_id == step_id), None)
 
 
 async def _steps(run: Run) -> None:
@@ -65,11 +78,14 @@ async def _steps(run: Run) -> None:
         await _after_restore(strand, step)
     try:
         if "frame" not in state:
+            await exposure.ask_ahead(strand)
             await _await_start(strand)
             await scripts.apply_defaults(strand, scope, routine)
             if record.script:
                 internals.mark_triggered(run.engine.hass, record.script)
             state["frame"] = {"i": 0}
+        if record.outside:
+            await outside.attend(strand)
         await run_block(strand, scope, routine.nodes, state["frame"], "")
         outcome, reason = RunStatus.COMPLETED, None
     except Finish as finish:

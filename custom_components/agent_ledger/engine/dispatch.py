@@ -19,6 +19,7 @@ from . import (
     ending,
     entity_wait,
     evidence,
+    exposure,
     lookahead,
     sending,
     touches,
@@ -146,6 +147,8 @@ class Dispatch:
                 described = touches.describe(strand, self.command.call)
                 if described.effects:
                     step.intend(described)
+            if run.record.speaker:
+                await exposure.admit(strand, step)
             if late := self._if_late(self._only or self.command.effects):
                 return late
             await run.engine.authorise(run, self.command)

@@ -44,6 +44,8 @@ class Sighting:
     chain: str
     # The run will get here, and with no wait on the way.
     certain: bool
+    # It is in a script that is started as a run of its own.
+    elsewhere: bool = False
 
 
 @dataclass(slots=True)
@@ -325,9 +327,12 @@ class _Reader:
         with _IF_IT_RENDERS:
             if call.action.endswith(".turn_on"):
                 scripts = switched_scripts(self.hass, call)
+        first = len(self.outlook.commands)
         for entity_id in scripts:
             variables = dict(call.data.get("variables") or {})
             way.chain = self._script(entity_id, variables, None, way, step_id).chain
+        for sighting in self.outlook.commands[first:]:
+            sighting.elsewhere = True
         return bool(scripts)
 
     def _sight(self, command: Command, way: _Way, step_id: str) -> None:

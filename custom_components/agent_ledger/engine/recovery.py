@@ -163,6 +163,6 @@ def _hold(run: Run) -> None:
         winddown.finish(run, lookahead.of_run(run, with_finally=True), hurry=False)
         run.changed()
         return
-    held = next((s for s in run.steps.values() if s.step_id == course.RESTORED), None)
+    held = next((s for s in run.steps.values() if s.action == course.RESTORED), None)
     step = held or run.begin_step(course.RESTORED, course.RESTORED)
     ending.park(run, step, Reason.RESTORED)

@@ -51,6 +51,11 @@ class Request:
     grace: float | None = None
     origin: str | None = None
     invocation: str | None = None
+    speaker: str | None = None
+    assistant: str | None = None
+    # For a run without a plan: who performs its steps, and what a repeat must match.
+    outside: str | None = None
+    fingerprint: str | None = None
     # For a run that a plan starts: that plan's run, and how late it is.
     parent: Run | None = None
     late: float = 0

@@ -277,7 +277,8 @@ class Run:
         elif record.outcome and not ending:
             record.status = record.outcome
         else:
-            record.status = RunStatus.WAITING if self.idle else RunStatus.RUNNING
+            waiting = self.idle and not record.outside
+            record.status = RunStatus.WAITING if waiting else RunStatus.RUNNING
         reason = parked[0].reason if parked else self.cursor.get("reason")
         record.reason = reason and Reason(reason)
         record.approval_id = asking[0].facts["approval_id"] if asking else None

@@ -8,8 +8,10 @@ from homeassistant.core import Context, HomeAssistant, State, callback
 
 from .. import rules
 from ..model.commands import Call, Command, Effect, Kind
+from . import targets
 from .commands import Describer
 from .device_actions import device_call
+from .guards import Guards
 from .reports import Reports
 
 _LOGGER = logging.getLogger(__name__)
@@ -21,6 +23,7 @@ class Home:
     def __init__(self, hass: HomeAssistant, guarded: Iterable[str]) -> None:
         self._hass = hass
         self._reports = Reports(hass)
+        self._guards = Guards(hass, guarded)
         self._describer = Describer(hass, self._reports, guarded)
 
     @callback
@@ -36,6 +39,11 @@ class Home:
     def describe(self, call: Call) -> Command:
         """Return what `call` would do now, entity by entity. Bad data is opaque."""
         return self._describer.describe(call)
+
+    def is_guarded(self, entity_id: str) -> bool:
+        """Tell whether a command of unknown meaning to the entity is guarded."""
+        reached = targets.with_members(self._hass, [entity_id])
+        return any(map(self._guards.sometimes, reached))
 
     def device_call(self, config: Mapping[str, Any]) -> Call | None:
         """Return the plain call behind a device action of a core entity domain."""

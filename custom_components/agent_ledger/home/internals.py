@@ -1,10 +1,10 @@
 """Every use of Home Assistant's internals. Each one has a contract test."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
-import sys
 from typing import Any
 
+from homeassistant.components.conversation import chat_log as chat_logs
 from homeassistant.components.homeassistant import scene
 from homeassistant.core import CoreState, HomeAssistant, State
 from homeassistant.helpers import (
@@ -26,7 +26,6 @@ DUMP_INTERVAL = restore_state.STATE_DUMP_INTERVAL
 _LAST_SEEN: HassKey[float | None] = HassKey("agent_ledger.last_seen_alive")
 _DEVELOPER_TOOLS = "websocket_api.websocket_api script-"
 _MCP_PATHS = ("/api/mcp", "/mcp_server/")
-_CHAT_LOG = "homeassistant.components.conversation.chat_log"
 
 
 def _entity(hass: HomeAssistant, entity_id: str) -> Any:
@@ -256,9 +255,30 @@ def inside_model_turn() -> bool:
     """Tell whether this task serves a conversation, an AI task or an MCP client."""
     if chat_session.current_session.get() is not None:
         return True
-    # Not imported: it has requirements, and without it there is no chat log.
-    chat_log = getattr(sys.modules.get(_CHAT_LOG), "current_chat_log", None)
-    if chat_log is not None and chat_log.get() is not None:
+    if chat_log() is not None:
         return True
     request = current_request.get()
     return request is not None and request.path.startswith(_MCP_PATHS)
+
+
+# Conversations.
+
+
+def chat_log() -> chat_logs.ChatLog | None:
+    """Return the chat log that this task works on."""
+    return chat_logs.current_chat_log.get()
+
+
+def follow_chat_logs(
+    hass: HomeAssistant, changed: Callable[..., None]
+) -> Callable[[], None]:
+    """Call `changed(conversation_id, deleted=...)` when a log announces a change."""
+    return chat_logs.async_subscribe_chat_logs(
+        hass, lambda id_, event, _: changed(id_, deleted=event == "deleted")
+    )
+
+
+def answer_in(content: str) -> str | None:
+    """Return a turn's last words, unless 2026.12 put them there because it failed."""
+    failed = content.startswith("Error: ") or content == "(no response)"
+    return None if failed else content

@@ -35,6 +35,8 @@ class RunRecord:
     fingerprint: str = ""
     # The caller chose the `run_id`, so it stays taken after the run is pruned.
     chosen: bool = False
+    # Who asked an agent for this. Such a run's guarded commands need approval.
+    speaker: str | None = None
 
     reason: Reason | None = None
     # Words that go with the reason: an error, or the text of a `stop`.
@@ -58,6 +60,10 @@ class RunRecord:
     # The automation or script that started the run, and which firing of it.
     origin: str | None = None
     invocation: str | None = None
+    # An agent wrote the plan, and it reaches only what is exposed to this assistant.
+    assistant: str | None = None
+    # The run has no plan, and this says who performs its steps.
+    outside: str | None = None
     context_id: str = ""
     parent_context_id: str | None = None
     # Unique even where a `run_id` is not: operation IDs derive from it.
@@ -81,6 +87,7 @@ class RunRecord:
             self.ended,
             self.fingerprint,
             self.chosen,
+            self.speaker,
             codec.dumps(info),
         )
 
@@ -97,7 +104,7 @@ class RunRecord:
 
 RUN_COLUMNS = (
     *("id", "run_id", "name", "key", "user_id", "status", "created", "ended"),
-    *("fingerprint", "chosen", "info"),
+    *("fingerprint", "chosen", "speaker", "info"),
 )
 _RUN_INFO = [name for name in RunRecord.__dataclass_fields__ if name not in RUN_COLUMNS]
 _RUN_TYPES = {

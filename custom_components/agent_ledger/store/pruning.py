@@ -35,6 +35,7 @@ def prune_some(db: Connection, before: float, keep: Collection[int]) -> bool:
             [run],
         )
         db.execute("DELETE FROM touches WHERE run = ?", [run])
+        db.execute("DELETE FROM checkpoints WHERE run = ?", [run])
         db.execute("DELETE FROM runs WHERE id = ?", [run])
     return bool(old)
 

@@ -46,7 +46,8 @@ def load(db: Connection) -> Stored:
             SELECT max(id) AS id FROM runs
             UNION SELECT max(id) >> {STEP_BITS} FROM steps
             UNION SELECT max(run) FROM cursors UNION SELECT max(run) FROM slots
-            UNION SELECT max(run) FROM touches)"""
+            UNION SELECT max(run) FROM touches
+            UNION SELECT max(run) FROM checkpoints)"""
     ).fetchone()
 
     runs: dict[int, OpenRun] = {}
@@ -109,6 +110,7 @@ class RunFilter:
     statuses: Collection[str] = ()
     key: str | None = None
     user_id: str | None = None
+    speaker: str | None = None
     entity_id: str | None = None
     since: float | None = None
     # Only runs older than the one with this record ID.
@@ -130,6 +132,7 @@ def list_runs(db: Connection, which: RunFilter) -> list[RunRecord]:
             "status = ?": status,
             "key = ?": which.key,
             "user_id = ?": which.user_id,
+            "speaker = ?": which.speaker,
             "entity_id = ?": which.entity_id,
             f"{newest} >= ({first_since})": which.since,
             "+created >= ?": which.since,

@@ -8,18 +8,28 @@ _FIRST_FORMAT = """
 CREATE TABLE runs (
     id INTEGER PRIMARY KEY, run_id TEXT NOT NULL UNIQUE, name TEXT NOT NULL, key TEXT,
     user_id TEXT, status TEXT NOT NULL, created REAL NOT NULL, ended REAL,
-    fingerprint TEXT NOT NULL, chosen INTEGER NOT NULL, info TEXT NOT NULL
+    fingerprint TEXT NOT NULL, chosen INTEGER NOT NULL, speaker TEXT, info TEXT NOT NULL
 );
 CREATE INDEX runs_by_status ON runs (status);
 CREATE INDEX runs_by_created ON runs (created);
 CREATE INDEX runs_by_key ON runs (key) WHERE key IS NOT NULL;
 CREATE INDEX runs_by_user ON runs (user_id) WHERE user_id IS NOT NULL;
+CREATE INDEX runs_by_speaker ON runs (speaker) WHERE speaker IS NOT NULL;
 
 CREATE TABLE steps (
     id INTEGER PRIMARY KEY, step_id TEXT NOT NULL, action TEXT NOT NULL,
     status TEXT NOT NULL, reason TEXT, started REAL NOT NULL, ended REAL,
     attempts INTEGER NOT NULL, intent TEXT, facts TEXT
 );
+
+CREATE INDEX steps_of_programs ON steps (step_id) WHERE action = 'program';
+
+-- What outside programs have saved. `files` maps each path to its SHA-256.
+CREATE TABLE checkpoints (
+    id INTEGER PRIMARY KEY, run INTEGER NOT NULL, saved REAL NOT NULL,
+    files TEXT NOT NULL, state TEXT NOT NULL
+);
+CREATE INDEX checkpoints_by_run ON checkpoints (run);
 
 -- Which runs commanded an entity.
 CREATE TABLE touches (
