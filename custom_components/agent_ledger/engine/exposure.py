@@ -1,0 +1,182 @@
+"""What a run may do when an agent asked for it.
+
+The agent's own commands reach only exposed entities. An exposed script is its owner's
+work, and may reach further. Either way, a guarded command leaves only after approval.
+"""
+
+from collections.abc import Iterable, Iterator
+from datetime import timedelta
+import re
+from typing import Any
+
+from homeassistant.components.homeassistant.exposed_entities import async_should_expose
+from homeassistant.core import HomeAssistant
+from homeassistant.helpers import entity_registry as er
+
+from ..home import targets
+from ..model import codec
+from ..model.commands import Command, Effect
+from ..model.errors import Refused
+from ..model.records import Step
+from ..model.secrets import Redactor
+from ..model.status import Reason, RunStatus
+from . import approvals, ending, lookahead, views
+from .run import Run
+from .schemas import ASK, ASK_SCHEMA
+from .strand import Strand
+
+_DOTTED = re.compile(r"(?<!\w)(?=(\w+\.\w+))")
+_APPROVED = "#approved"
+
+
+def _exists(hass: HomeAssistant, entity_id: str) -> bool:
+    return bool(hass.states.get(entity_id) or er.async_get(hass).async_get(entity_id))
+
+
+def is_exposed(hass: HomeAssistant, assistant: str, entity_id: str) -> bool:
+    """Tell whether an entity exists and is exposed."""
+    # Asking about an entity stores a setting for it, so an invented one is not asked.
+    return _exists(hass, entity_id) and async_should_expose(hass, assistant, entity_id)
+
+
+def require(hass: HomeAssistant, assistant: str, entity_ids: Iterable[str]) -> None:
+    """Refuse entities that are not exposed, just as ones that do not exist."""
+    for entity_id in entity_ids:
+        if not is_exposed(hass, assistant, entity_id):
+            raise Refused("not_exposed", name=entity_id)
+
+
+def strings(value: Any) -> Iterator[str]:
+    """Yield the keys and texts in plain data."""
+    if isinstance(value, dict):
+        yield from strings([*value, *value.values()])
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from strings(item)
+    elif isinstance(value, str):
+        yield value
+
+
+def named_in(hass: HomeAssistant, data: Any) -> list[str]:
+    """Return the entities that data names: targets, group members, media sources."""
+    found = {one for text in strings(data) for one in _DOTTED.findall(text.lower())}
+    return sorted(one for one in found if _exists(hass, one))
+
+
+def check(hass: HomeAssistant, assistant: str, command: Command) -> None:
+    """Refuse a command that names or reaches an entity that is not exposed."""
+    named = named_in(hass, command.call.data)
+    require(hass, assistant, named)
+    registry, members = er.async_get(hass), targets.with_members(hass, named)
+    for entity_id in members.union(effect.entity_id for effect in command.effects):
+        entry = registry.async_get(entity_id)
+        if entity_id.startswith("script.") and entity_id not in named:
+            # It would run outside the ledger, where nothing asks for approval.
+            raise Refused("not_for_agents", action=f"{command.call.action} (script)")
+        # A group that hides its members is exposed in their place.
+        if (
+            entity_id in members
+            and entry
+            and entry.hidden_by is er.RegistryEntryHider.INTEGRATION
+        ):
+            continue
+        if _exists(hass, entity_id) and not is_exposed(hass, assistant, entity_id):
+            name = ", ".join(named) or command.call.action
+            raise Refused("reaches_unexposed", name=name)
+
+
+def bound_to(strand: Strand) -> str | None:
+    """Return the assistant whose exposure limits the strand's commands."""
+    return None if strand.scripts else strand.run.record.assistant
+
+
+async def admit(strand: Strand, step: Step) -> None:
+    """Return once a step's command may leave."""
+    hass, assistant, command = strand.run.engine.hass, bound_to(strand), step.command
+    assert command
+    if assistant:
+        check(hass, assistant, command)
+    commands = [(step.step_id, effect, 0.0) for effect in command.effects]
+    if await _approve(strand, f"{step.step_id}.approval", commands) and assistant:
+        check(hass, assistant, command)
+
+
+async def ask_ahead(strand: Strand) -> None:
+    """Ask for all that the plan is seen to need, while the speaker is still there."""
+    run = strand.run
+    if not run.record.speaker:
+        return
+    await ending.pause(strand)
+    ahead, now = (
+        lookahead.of_run(run, with_finally=True).commands,
+        run.engine.clock.now(),
+    )
+    first = max(0, (run.record.start_at or now) - now)
+    # Nobody can be told when a wait will end, so what follows one is asked for then.
+    waits = any(
+        node.kind.startswith("wait_")
+        for routine in run.plan.routines
+        for top in routine.nodes
+        for node in top.walk()
+    )
+    commands = [
+        (one.step_id, effect, first + one.due - now)
+        for one in ahead
+        if not one.elsewhere and (one.certain or not waits)
+        for effect in one.effects
+    ]
+    await _approve(strand, "approval", commands)
+
+
+async def _approve(
+    strand: Strand, step_id: str, commands: list[tuple[str, Effect, float]]
+) -> bool:
+    """Have the guarded commands approved, or end the run. Tell whether that waited.
+
+    Each comes with its step's ID, and with how many seconds away it is.
+    """
+    run, hass, asked = strand.run, strand.run.engine.hass, False
+    guarded = {
+        codec.digest([at, *effect.call]): _worded(hass, effect, away)
+        for at, effect, away in commands
+        if effect.guarded
+    }
+    while True:
+        step = next((s for s in run.steps.values() if s.step_id == step_id), None)
+        if step is None:
+            wanted = {k: e for k, e in guarded.items() if not run.stored(_APPROVED, k)}
+            if not wanted:
+                return asked
+            if strand.lateness() > run.record.grace and run.record.outcome is None:
+                ending.give_up(strand, RunStatus.MISSED, Reason.LATE)
+            listed = "; ".join(wanted.values())
+            message = views.words(hass, "agent_asks").format(commands=listed)
+            step = run.begin_step(step_id, ASK)
+            timeout = ASK_SCHEMA({"message": message})["timeout"]
+            step.facts.update(message=message, due=step.started + timeout)
+            # An approval covers what its message showed, and no more.
+            step.facts["covers"] = [*wanted]
+        await approvals.await_answer(strand, step)
+        for key in step.facts["covers"]:
+            run.store(_APPROVED, key, True)
+        asked = True
+
+
+def was_approved(run: Run) -> bool:
+    """Tell whether a person has approved commands of the run."""
+    return _APPROVED in run.slots
+
+
+def name_of(hass: HomeAssistant, entity_id: str) -> str:
+    """Return what people call an entity."""
+    return state.name if (state := hass.states.get(entity_id)) else entity_id
+
+
+def _worded(hass: HomeAssistant, effect: Effect, away: float) -> str:
+    data = Redactor(())(codec.plain(effect.call.data))
+    given = "".join(f", {k}: {v}" for k, v in data.items() if k != "entity_id")
+    command = f"{name_of(hass, effect.entity_id)} ({effect.call.action}{given})"
+    if round(away) <= 0:
+        return command
+    wait = timedelta(seconds=round(away))
+    return views.words(hass, "agent_asks_later").format(command=command, wait=wait)

@@ -1,0 +1,127 @@
+"""The steps of an outside program. Of all who begin one step, one may proceed.
+
+The claim is made without suspending, and is on disk before anyone is told to proceed.
+"""
+
+from functools import partial
+from typing import Any
+
+from ..model import codec
+from ..model.errors import Refused, StorageError
+from ..model.records import RunRecord, Step
+from ..model.status import Reason, StepStatus
+from ..store import programs
+from . import ending, nodes, outside
+from .engine import Engine
+from .evidence import Expectation
+from .routines import MAX_PLAN_BYTES
+from .run import Run
+from .schemas import STEP
+from .spot import Scope, Spot
+from .strand import Strand
+
+# The ID of the latest try at each step.
+_TRIES = "#tries"
+
+
+def encoded(field: str, value: Any) -> str:
+    """Return a program's data as it is stored, or refuse it."""
+    try:
+        text = codec.dumps(value)
+    except RecursionError:
+        raise Refused("too_deep", limit=nodes.MAX_NESTING) from None
+    if len(text) > MAX_PLAN_BYTES:
+        raise Refused("data_too_large", field=field, limit="1 MiB")
+    return text
+
+
+async def _holds(run: Run, expect: Any) -> bool:
+    """Tell whether live reports show a condition to be true."""
+    if expect is None:
+        return False
+    step = {"action": STEP, "data": {"action": STEP, "expect": expect}}
+    node = nodes.build(step, ())
+    try:
+        await node.prepare(hass := run.engine.hass)
+        spot = Spot(Strand(run, {}), Scope(run, ""), node, "expect", {})
+        return Expectation(spot, (await node.checkers(hass))["expect"]).holds()
+    finally:
+        node.release()
+
+
+async def _last_try(engine: Engine, record: RunRecord, step_id: str) -> Step | None:
+    """Return the latest try at a step, as it stands when this returns."""
+    read = partial(programs.last_try, run=record.id, step_id=step_id)
+    while True:
+        run = engine.runs.get(record.run_id)
+        latest = run and run.stored(_TRIES, step_id)
+        if run and (latest is None or latest in run.steps):
+            return run.steps.get(latest or -1)
+        await engine.journal.commit()
+        step = await engine.db.read(read)
+        if run is None or run.stored(_TRIES, step_id) == latest:
+            return step
+
+
+async def begin(
+    engine: Engine, record: RunRecord, step_id: str, expect: Any
+) -> dict[str, Any]:
+    """Decide whether the caller performs a step."""
+    run = engine.runs.get(record.run_id)
+    earlier = await _last_try(engine, record, step_id)
+    if expect is None and earlier:
+        expect = earlier.facts.get("expect")
+    holds = run is not None and await _holds(run, expect)
+    step = await _last_try(engine, record, step_id) if expect else earlier
+
+    if step is None or step.status is StepStatus.FAILED:
+        run = outside.open_run(engine, record)
+        if "behind" in run.cursor:
+            # A restored ledger may have lost the try that performed it.
+            return {"decision": "uncertain", "result": None}
+        await _claim(run, step_id, expect, held_before=holds)
+        return {"decision": "proceed", "result": None}
+    if run and step.id in run.steps and outside.takes_steps(run):
+        if holds and not step.facts.get("held_before"):
+            outside.settle(run, step, StepStatus.DONE, Reason.EVIDENCE)
+        elif not step.parked:
+            ending.park(run, step, Reason.NEVER_FINISHED)
+    done = step.status in (StepStatus.DONE, StepStatus.SKIPPED)
+    await engine.journal.commit()
+    result = codec.plain(step.facts.get("response"))
+    return {"decision": "done" if done else "uncertain", "result": result}
+
+
+async def _claim(run: Run, step_id: str, expect: Any, *, held_before: bool) -> None:
+    step = run.begin_step(step_id, outside.PROGRAM)
+    step.attempts = 1
+    if expect is not None:
+        step.facts.update(expect=expect, held_before=held_before)
+    run.store(_TRIES, step_id, step.id)
+    run.save_step(step)
+    try:
+        await run.engine.journal.commit()
+    except StorageError:
+        # Nobody was told to proceed, so the next to ask may.
+        if step.id in run.steps:
+            outside.settle(run, step, StepStatus.FAILED, Reason.STORAGE)
+        raise
+
+
+async def finish(
+    engine: Engine, record: RunRecord, step_id: str, result: Any, error: str | None
+) -> Step:
+    """Record how a step ended. The first word on it stands, so a repeat is harmless."""
+    encoded("result", [result, error])
+    if (step := await _last_try(engine, record, step_id)) is None:
+        raise Refused("step_not_begun", step_id=step_id)
+    if step.status in (StepStatus.STARTED, StepStatus.UNCERTAIN):
+        run = outside.open_run(engine, record)
+        if error is None:
+            run.note_secrets(result)
+            facts = {"response": result, "response_hash": codec.digest(result)}
+            outside.settle(run, step, StepStatus.DONE, None, **facts)
+        else:
+            outside.settle(run, step, StepStatus.FAILED, Reason.ERROR, error=error)
+    await engine.journal.commit()
+    return step
