@@ -1,0 +1,1 @@
+"""Conversation agents: the LLM API, its tools, and sentences for built-in Assist."""
