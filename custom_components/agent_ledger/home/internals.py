@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
 from typing import Any
 
+from homeassistant.components import conversation
 from homeassistant.components.conversation import chat_log as chat_logs
 from homeassistant.components.homeassistant import scene
 from homeassistant.core import CoreState, HomeAssistant, State
@@ -282,3 +283,10 @@ def answer_in(content: str) -> str | None:
     """Return a turn's last words, unless 2026.12 put them there because it failed."""
     failed = content.startswith("Error: ") or content == "(no response)"
     return None if failed else content
+
+
+async def sentence_triggers_matching(hass: HomeAssistant, user_input: Any) -> int:
+    """Count the sentence triggers that Assist fires for a `ConversationInput`."""
+    agent: Any = conversation.async_get_agent(hass)
+    result = await agent.async_recognize_sentence_trigger(user_input)
+    return len(result.matched_triggers) if result else 0
