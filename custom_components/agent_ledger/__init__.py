@@ -10,7 +10,7 @@ from homeassistant.helpers.typing import ConfigType
 
 from . import panel
 from .actions import register_actions
-from .agents import doubles
+from .agents import doubles, sentences
 from .agents.api import LedgerAPI
 from .agents.conversations import Conversations
 from .const import DOMAIN
@@ -75,6 +75,7 @@ async def async_setup_entry(hass: HomeAssistant, entry: LedgerEntry) -> bool:
     await panel.async_show(hass)
     engine.begin()
     memory.open()
+    sentences.set_up(engine, entry)
     return True
 
 
