@@ -54,7 +54,8 @@ async def async_get_action_capabilities(
 ) -> dict[str, probatio.Schema]:
     """List the fields that the visual editor shows."""
     modes = selector.SelectSelectorConfig(
-        options=[mode.value for mode in Mode],
+        # The editor does not translate a device action's options.
+        options=[{"value": mode.value, "label": mode.title()} for mode in Mode],
         mode=selector.SelectSelectorMode.DROPDOWN,
     )
     fields = {

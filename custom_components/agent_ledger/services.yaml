@@ -183,7 +183,6 @@ ask:
     timeout:
       selector:
         duration:
-          enable_day: true
     notify:
       example: notify.mobile_app_phone
       selector:
@@ -231,7 +230,6 @@ step:
     timeout:
       selector:
         duration:
-          enable_day: true
 
 remember:
   fields:

@@ -252,3 +252,18 @@ async def test_a_command_known_not_to_have_arrived_is_not_uncertain(clocked):
     await clocked.run(on("light.hall"))
     await clocked.crash(minutes=60)
     assert await clocked.steps() == [("light.turn_on", "skipped")]
+
+
+async def test_another_runs_off_does_not_make_an_on_look_unsent(world):
+    async def open_slowly(call):
+        await world._command(call)
+        await asyncio.Future()
+
+    world.hass.services.async_register("valve", "open_valve", open_slowly)
+    opening = await world.run(on("valve.lawn"))
+    await world.run(off("valve.lawn"))
+    await world.crash()
+    assert (world.received, await world.status(opening)) == (
+        [OPEN, CLOSE],
+        "needs_review",
+    )

@@ -74,6 +74,7 @@ class Dispatch:
         if not fresh:
             if step.attempts and not step.parked:
                 self.run.engine.exclusion.join(self.strand, self.command)
+                self.run.engine.exclusion.contest(step, self.command.effects)
             await self.strand.until_started()
             if self.strand is self.run.winder and not step.attempts:
                 self._only = self.command.effects
@@ -91,6 +92,7 @@ class Dispatch:
                 following = await following()
         finally:
             self.run.engine.exclusion.leave(self.strand)
+            self.run.engine.exclusion.settle(step)
         return self._response
 
     def _end(self, status: StepStatus, reason: Reason | None = None) -> Phase:

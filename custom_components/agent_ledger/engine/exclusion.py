@@ -1,9 +1,11 @@
-"""One step at a time for commands that are judged against what was there before.
+"""Keeping steps that command the same entity from spoiling each other's evidence.
 
-Two increments in flight together would each take the other's effect for its own.
+Two increments in flight together would each take the other's effect for its own, so
+such commands take turns. Settings do not wait; one that meets another is marked.
 """
 
-from ..model.commands import Command, Kind
+from ..model.commands import Command, Effect, Kind
+from ..model.records import Step
 from .strand import Strand
 
 
@@ -13,6 +15,8 @@ class Exclusion:
     def __init__(self) -> None:
         self._queues: dict[str, dict[Strand, None]] = {}
         self._queued: dict[Strand, list[str]] = {}
+        # Steps that have an attempt and no result yet, by entity and action.
+        self._unsettled: dict[str, dict[str, set[Step]]] = {}
 
     def join(self, strand: Strand, command: Command) -> bool:
         """Queue for a command's entities, if it needs that. Return whether it does."""
@@ -39,6 +43,28 @@ class Exclusion:
         if not self.join(strand, command) or is_first():
             return False
         return await strand.wait(is_first, brief=True)
+
+    def contest(self, step: Step, effects: list[Effect]) -> set[Step]:
+        """Note an attempt. Return the steps whose effect it may undo, unseen."""
+        met: set[Step] = set()
+        for effect in effects:
+            if effect.kind is Kind.SETTING:
+                by_action = self._unsettled.setdefault(effect.entity_id, {})
+                by_action.setdefault(effect.call.action, set()).add(step)
+                if len(by_action) > 1:
+                    met.update(*by_action.values())
+        return met if len(met) > 1 else set()
+
+    def settle(self, step: Step) -> None:
+        """Undo `contest`."""
+        for effect in step.command.effects if step.command else ():
+            by_action = self._unsettled.get(effect.entity_id, {})
+            if steps := by_action.get(effect.call.action):
+                steps.discard(step)
+                if not steps:
+                    del by_action[effect.call.action]
+                if not by_action:
+                    del self._unsettled[effect.entity_id]
 
     def leave(self, strand: Strand) -> None:
         """Let the next ones go."""

@@ -67,6 +67,10 @@ async def _write_ahead(
     step.attempts += 1
     step.facts.pop("unsent", None)
     touches.note_intent(run, effects)
+    for other in run.engine.exclusion.contest(step, effects):
+        if "overtaken" not in other.facts:
+            other.facts["overtaken"] = True
+            run.engine.journal.put_step(other)
     if strand is not run.winder:
         winddown.commanded(run, effects)
     if command.kind not in (Kind.MESSAGE, Kind.READ):
