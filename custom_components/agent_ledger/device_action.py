@@ -55,7 +55,10 @@ async def async_get_action_capabilities(
     """List the fields that the visual editor shows."""
     modes = selector.SelectSelectorConfig(
         # The editor does not translate a device action's options.
-        options=[{"value": mode.value, "label": mode.title()} for mode in Mode],
+        options=[
+            selector.SelectOptionDict(value=mode.value, label=mode.title())
+            for mode in Mode
+        ],
         mode=selector.SelectSelectorMode.DROPDOWN,
     )
     fields = {

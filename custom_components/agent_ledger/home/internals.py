@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
+import sys
 from typing import Any
 
 from homeassistant.components import conversation
