@@ -53,7 +53,9 @@ async def call_action(spot: Spot, run_block: scripts.BlockRunner) -> None:
 async def _begin_call(spot: Spot, run_block: scripts.BlockRunner) -> Any:
     run, hass = spot.run, spot.hass
     call, policy = render(hass, spot.node, spot.variables())
-    run.note_secrets(call.data)
+    if spot.node.rendered is None:
+        # A fixed call's secrets were found with its plan.
+        run.note_secrets(call.data)
     if call.action == ASK:
         return await approvals.await_answer(spot.strand, approvals.ask(spot, call.data))
     script = None if policy else run.plan.script_for(hass, call.action)

@@ -178,7 +178,8 @@ class Run:
 
     def keep_routine(self, routine: Routine) -> None:
         """Have a part of the plan stored."""
-        self.note_secrets({"secret": [*routine.secrets]})
+        if routine.secrets:
+            self.note_secrets({"secret": [*routine.secrets]})
         self.engine.keep_routine(routine)
         self.changed(record=True)
 
@@ -268,7 +269,17 @@ class Run:
     def refresh(self) -> tuple[Any, ...]:
         """Bring the record's derived fields up to date, and return them."""
         record = self.record
-        parked, asking = self.parked, self.asking
+        parked: list[Step] = []
+        asking: list[Step] = []
+        deadlines = [each.due for each in self.wind] if self.cleanups else []
+        for step in self.steps.values():
+            if facts := step.facts:
+                if "parked" in facts:
+                    parked.append(step)
+                elif "token" in facts:
+                    asking.append(step)
+                if "due" in facts:
+                    deadlines.append(facts["due"])
         ending = record.outcome is RunStatus.COMPLETED and not self.finished
         if parked:
             record.status = RunStatus.NEEDS_REVIEW
@@ -282,10 +293,7 @@ class Run:
         reason = parked[0].reason if parked else self.cursor.get("reason")
         record.reason = reason and Reason(reason)
         record.approval_id = asking[0].facts["approval_id"] if asking else None
-        deadlines = [s.facts["due"] for s in self.steps.values() if "due" in s.facts]
-        if self.cleanups:
-            deadlines += [each.due for each in self.wind]
-        record.due = min(deadlines, default=None)
+        record.due = min(deadlines) if deadlines else None
         wanted = [step.id for step in parked + asking]
         return (record.status, self.closed, record.reason, record.due, wanted)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, fields
+from functools import lru_cache
 from itertools import batched, chain
 from typing import Any
 
@@ -30,7 +31,7 @@ class Batch:
     closed: set[int] = field(default_factory=set)
 
     def __bool__(self) -> bool:
-        return any(getattr(self, part) for part in _PARTS)
+        return bool(self.steps) or any(getattr(self, part) for part in _PARTS)
 
     def absorb(self, later: Batch) -> None:
         """Add the changes that were made since."""
@@ -78,10 +79,13 @@ def _set(db: Connection, table: str, key: str, values: dict[Any, str | None]) ->
         db.conn.executemany(f"DELETE FROM {table} WHERE ({key}) = ({marks})", gone)
 
 
+@lru_cache(maxsize=256)
+def _insert(into: str, upsert: str, columns: int, rows: int) -> str:
+    marks = ",".join([f"({','.join('?' * columns)})"] * rows)
+    return f"INSERT {'' if upsert else 'OR '}{into} VALUES {marks} {upsert}"
+
+
 def _put(db: Connection, into: str, rows: Collection[Row], upsert: str = "") -> None:
-    for chunk in batched(rows, _ROWS_PER_STATEMENT, strict=False):
-        marks = ",".join([f"({','.join('?' * len(chunk[0]))})"] * len(chunk))
-        db.conn.execute(
-            f"INSERT {'' if upsert else 'OR '}{into} VALUES {marks} {upsert}",
-            [*chain.from_iterable(chunk)],
-        )
+    for chunk in batched(rows, _ROWS_PER_STATEMENT, strict=False) if rows else ():
+        sql = _insert(into, upsert, len(chunk[0]), len(chunk))
+        db.conn.execute(sql, [*chain.from_iterable(chunk)])

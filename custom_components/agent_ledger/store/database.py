@@ -6,8 +6,8 @@ A write that has returned is on disk: the file is in WAL mode with
 
 import asyncio
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 import logging
 from pathlib import Path
 import sqlite3
@@ -16,6 +16,7 @@ from sqlite_utils import Database as Connection, Migrations
 
 from ..model.errors import NewerFormat, StorageError
 from . import salvage
+from .worker import Worker
 
 _LOGGER = logging.getLogger(__name__)
 
@@ -41,7 +42,7 @@ class Database:
         self._migrations = migrations
         self._on_damage = on_damage
         self._loop = asyncio.get_running_loop()
-        self._thread = ThreadPoolExecutor(1, f"agent_ledger_{path.stem}")
+        self._thread = Worker(f"agent_ledger_{path.stem}")
         self._damage_flag = path.with_suffix(".damaged")
         self._db: Connection | None = None
         self._only_reading = False
@@ -50,21 +51,19 @@ class Database:
     async def open(self) -> None:
         """Open the file, creating, migrating or salvaging it as needed."""
         try:
-            await self._loop.run_in_executor(self._thread, self._guard, self._open)
+            await self._run(self._open)
         except BaseException:
             await self.close()
             raise
 
     async def close(self) -> None:
         """Finish what was asked for, and end the thread."""
-        await self._loop.run_in_executor(self._thread, self._disconnect)
-        await self._loop.run_in_executor(None, self._thread.shutdown)
+        await self._thread.run(self._disconnect)
+        await self._thread.stop()
 
     def read[T](self, work: Callable[[Connection], T]) -> asyncio.Future[T]:
         """Run `work` outside a transaction."""
-        return self._loop.run_in_executor(
-            self._thread, self._guard, lambda: work(self._connection())
-        )
+        return self._run(lambda: work(self._connection()))
 
     def write[T](self, work: Callable[[Connection], T]) -> asyncio.Future[T]:
         """Run `work` in a transaction that is on disk when the future is done."""
@@ -81,11 +80,11 @@ class Database:
                     self._disconnect()
                 raise
 
-        return self._loop.run_in_executor(self._thread, self._guard, commit)
+        return self._run(commit)
 
     def beside[T](self, work: Callable[[Path], T]) -> asyncio.Future[T]:
         """Run `work` on the file's folder, in turn with reads and writes."""
-        return self._loop.run_in_executor(self._thread, work, self.path.parent)
+        return self._thread.run(partial(work, self.path.parent))
 
     async def freeze(self) -> None:
         """Keep the main file still, so that a file-by-file copy is consistent.
@@ -99,6 +98,9 @@ class Database:
         """Undo `freeze`."""
         self._frozen = False
         await self.read(self._set_checkpoints)
+
+    def _run[T](self, work: Callable[[], T]) -> asyncio.Future[T]:
+        return self._thread.run(partial(self._guard, work))
 
     def _guard[T](self, work: Callable[[], T]) -> T:
         try:
