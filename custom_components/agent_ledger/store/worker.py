@@ -40,6 +40,7 @@ class Worker:
         await self._loop.run_in_executor(None, self._thread.join)
 
     def _work(self) -> None:
+        outcome: tuple[Any, Exception | None]
         while job := self._jobs.get():
             try:
                 outcome = (job[0](), None)
