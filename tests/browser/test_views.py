@@ -2,6 +2,7 @@
 
 from playwright.async_api import expect
 
+from demo.devices import Fault
 from demo.hub import until
 from tests.browser.kit import NARROW, Panel, visit
 from tests.crash.plans import HOUR, delay, receives, start, water
@@ -135,3 +136,23 @@ async def test_a_guest_on_a_phone_sees_and_answers_only_their_own(hub, browser):
     ).to_be_in_viewport()
     await page.goto("/agent-ledger/history?run=bob")
     await expect(panel.root).to_contain_text("There is no run bob")
+
+
+async def test_a_valve_that_may_be_open_needs_you_through_a_reload(hub, browser):
+    await boot(hub)
+    valve = hub.devices["valve.zone_1"]
+    valve.faults.extend([Fault.NONE, *[Fault.DROP] * 20])
+    await start(hub, "lawn", *water(1, delay(1)))
+    page = await visit(browser, hub, "/agent-ledger/needs-you")
+    panel = Panel(page)
+    await expect(panel.root).to_contain_text("A device may still be on")
+    await expect(panel.root).not_to_contain_text("Nothing needs you")
+
+    (entry,) = await hub.ws("config_entries/get", domain="agent_ledger")
+    path = f"/api/config/config_entries/entry/{entry['entry_id']}/reload"
+    await hub.rest("POST", path)
+    await start(hub, "asks", ASK)
+    await expect(panel.tabs.filter(has_text="Needs you")).to_contain_text("2")
+    await panel.root.get_by_role("button", name="Stop trying").click()
+    await panel.dialog.get_by_role("button", name="Stop trying").click()
+    await expect(panel.root).not_to_contain_text("A device may still be on")

@@ -9,7 +9,7 @@ from homeassistant.setup import async_setup_component
 from homeassistant.util import yaml
 import pytest
 
-from tests.world import act, delay, for_a_while
+from tests.world import FEED, act, delay, for_a_while
 
 SECRETS = """
 pin: 90210
@@ -223,8 +223,8 @@ async def test_nothing_is_wrapped_that_a_caller_waits_for(world, admin):
     assert {name: item["obstacle"] for name, item in items.items()} == {
         "script.outer": None,
         "script.inner": "called",
-        "script.in_block": "called",
-        "script.by_action": "called",
+        "script.in_block": "covered",
+        "script.by_action": "covered",
         "script.answers": "answers",
         "automation.test": "shutdown",
     }
@@ -233,3 +233,114 @@ async def test_nothing_is_wrapped_that_a_caller_waits_for(world, admin):
     await world.hass.services.async_call(
         "automation", "turn_off", {"entity_id": "all"}, blocking=True
     )
+
+
+async def test_a_script_is_no_longer_at_risk_once_all_that_use_it_are_wrapped(
+    world, admin
+):
+    await world.scripts(
+        wrapped={"sequence": [world.block(act("script.outer"), act("script.shared"))]},
+        outer={"sequence": [act("script.turn_on", "script.inner"), delay(9)]},
+        inner={"sequence": [delay(8)]},
+        shared={"sequence": [delay(1)]},
+        plain={"sequence": [act("script.turn_on", "script.shared")]},
+    )
+
+    page = await admin("at_risk")
+
+    assert [(i["entity_id"], i["obstacle"], i["others"]) for i in page["items"]] == [
+        ("script.shared", "called", ["script.wrapped"]),
+        ("script.outer", "covered", ["script.wrapped"]),
+        ("script.inner", "covered", ["script.outer"]),
+    ]
+    assert page["at_risk"] == 1
+
+
+async def test_an_automation_that_another_runs_and_waits_for_is_not_wrapped(
+    world, admin
+):
+    await world.automation(delay(5))
+    await world.scripts(
+        after={"sequence": [act("automation.trigger", "automation.test"), FEED]}
+    )
+
+    item = (await at_risk(admin))["automation.test"]
+
+    assert (item["obstacle"], item["others"]) == ("triggered", ["script.after"])
+    assert "yaml" not in item
+
+
+def state_is(entity_id, state, **more):
+    return {"condition": "state", "entity_id": entity_id, "state": state, **more}
+
+
+def holds(template):
+    return {"condition": "template", "value_template": f"{{{{ {template} }}}}"}
+
+
+WATER_IS_OFF = "{{ is_state('script.water', 'off') }}"
+
+
+@pytest.mark.parametrize(
+    ("step", "obstacle"),
+    [
+        (state_is("script.water", "off"), "watched"),
+        (state_is("automation.test", 0, attribute="current"), "watched"),
+        (holds("states.script.water.state == 'on'"), "watched"),
+        (holds("state_attr('automation.test', 'current') == 0"), "watched"),
+        ({"wait_template": WATER_IS_OFF}, "watched"),
+        (
+            {"wait_for_trigger": {"trigger": "state", "entity_id": ["script.water"]}},
+            "watched",
+        ),
+        (act("script.toggle", "script.water"), "watched"),
+        (state_is("automation.test", "on"), None),
+        (state_is("script.water", "on") | {"enabled": False}, None),
+        (holds("state_attr('script.water', 'last_triggered')"), None),
+        (holds("states.script.water.attributes.last_triggered"), None),
+        (holds("is_state('script.water_more', 'on')"), None),
+        (act("script.turn_off", "script.water"), None),
+    ],
+)
+async def test_nothing_is_wrapped_that_another_needs_to_see_running(
+    world, admin, step, obstacle
+):
+    await world.scripts(water={"sequence": [delay(5)]}, other={"sequence": [step]})
+    await world.automation(act("script.water"))
+
+    item = (await at_risk(admin))["automation.test"]
+
+    assert item["obstacle"] == obstacle
+    assert item["others"] == (["script.other"] if obstacle else [])
+    assert ("yaml" in item) == (obstacle is None)
+
+
+@pytest.mark.parametrize(
+    ("step", "obstacle"),
+    [
+        ({"wait_template": WATER_IS_OFF}, None),
+        (holds("this.attributes.current < 2"), "watched"),
+    ],
+)
+async def test_its_own_wait_for_a_script_is_wrapped_but_not_its_own_count(
+    world, admin, step, obstacle
+):
+    await world.scripts(water={"sequence": [delay(5)]})
+    await world.automation(act("script.turn_on", "script.water"), step, delay(1))
+
+    assert (await at_risk(admin))["automation.test"]["obstacle"] == obstacle
+
+
+async def test_a_trigger_that_a_wrapped_copy_ignores_still_sets_last_triggered(
+    world, admin, files
+):
+    await files.load(DOOR.replace("queued", "single"))
+    (item,) = (await at_risk(admin)).values()
+    await files.load(item["yaml"])
+    times = set()
+
+    for _ in range(2):
+        await world.fire(who="Hello")
+        times.add(world.hass.states.get(item["entity_id"]).attributes["last_triggered"])
+
+    assert (len(times), len(await world.runs())) == (2, 1)

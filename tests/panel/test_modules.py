@@ -1,5 +1,6 @@
 """The panel's registration, and the rules that its modules keep."""
 
+import inspect
 import re
 
 from homeassistant.components import frontend
@@ -9,6 +10,7 @@ import pytest
 
 from custom_components.agent_ledger.model.status import RunStatus, StepStatus
 from custom_components.agent_ledger.panel import URL_PATH, WWW
+from custom_components.agent_ledger.panel.survey import Home
 
 CODE = "\n".join(
     file.read_text() for file in WWW.rglob("*.js") if file.parent.name != "words"
@@ -54,6 +56,8 @@ def test_every_word_in_use_is_in_english_and_no_language_has_others():
     english = keys(WWW / "words/en.js")
     used = {*re.findall(r'\bt\("([^"]+)"', CODE)}
     used |= {f"status.{status}" for status in (*RunStatus, *StepStatus)}
+    obstacles = inspect.getsource(Home.obstacle).partition("callers =")[2]
+    used |= {f"risk.{key}" for key in re.findall(r'(?:return|else) "(\w+)"', obstacles)}
     for key in re.findall(r'emptyState\("\w+", "([^"]+)"', CODE):
         used |= {f"{key}.title", f"{key}.text"}
 

@@ -142,12 +142,25 @@ async def test_an_owed_clean_up_shows_to_its_owner_who_can_give_it_up(
     await world.call("cancel", run_id=world.last)
     await world.crash()
 
-    assert [debt["entity_id"] for debt in (await admin("now"))["owed"]] == [
-        "valve.lawn"
-    ]
-    assert (await guest("now"))["owed"] == []
+    # Its repair issue links to Needs you.
+    for view in ("now", "needs_you"):
+        assert [d["entity_id"] for d in (await admin(view))["owed"]] == ["valve.lawn"]
+        assert (await guest(view))["owed"] == []
+    for page, count in ((admin, 1), (guest, 0)):
+        await page("subscribe")
+        assert (await page.update())["counts"]["needs-you"] == count
     await admin("stop_trying", entity_id="valve.lawn")
     assert (await admin("now"))["owed"] == []
+
+
+async def test_a_programs_step_goes_by_the_name_that_it_gave(world, admin):
+    await world.call("open_run", run_id="train")
+    await world.call("begin_step", run_id="train", step_id="upload")
+
+    (run,) = (await admin("now"))["items"]
+    (step,) = (await admin("run", run_id="train"))["items"]
+
+    assert run["steps"][0]["alias"] == step["alias"] == "upload"
 
 
 async def test_changes_send_nothing_during_a_pause_and_nothing_to_other_users(

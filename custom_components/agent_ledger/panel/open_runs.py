@@ -3,6 +3,7 @@
 import math
 
 from ..engine import controls, views
+from ..engine.delivery import Watch
 from ..engine.engine import Engine
 from ..engine.run import Run
 from ..engine.views import View
@@ -31,13 +32,30 @@ def _questions(engine: Engine, caller: Caller) -> list[tuple[Run, Step]]:
     return [q for q in engine.questions() if caller.may_see(q[0].record.user_id)]
 
 
+def _debts(engine: Engine, caller: Caller) -> list[Watch]:
+    return [d for d in engine.delivery.debts if d.owed and caller.may_see(d.user_id)]
+
+
+def _owed(engine: Engine, caller: Caller) -> View:
+    debts = _debts(engine, caller)
+    return {
+        "owed_total": len(debts),
+        "owed": [
+            {
+                "entity_id": debt.effect.entity_id,
+                "run_id": debt.run_id,
+                "since": views.timestamp(debt.since),
+            }
+            for debt in debts[: paging.PAGE]
+        ],
+    }
+
+
 def counts(runtime: Runtime, caller: Caller) -> View:
     """Return the numbers on the tabs."""
     engine, withheld = runtime.engine, runtime.notices.withheld.pending(caller)
-    return {
-        "now": len(_runs(engine, caller)),
-        "needs-you": len(_questions(engine, caller)) + len(withheld),
-    }
+    needs = [*_questions(engine, caller), *withheld, *_debts(engine, caller)]
+    return {"now": len(_runs(engine, caller)), "needs-you": len(needs)}
 
 
 def _step(run: Run, step: Step) -> View:
@@ -59,19 +77,7 @@ def now(engine: Engine, caller: Caller, offset: int) -> View:
     """Return a page of open runs, soonest deadline first, and what is still owed."""
     runs = sorted(_runs(engine, caller), key=lambda run: run.record.due or math.inf)
     chosen, place = paging.cut(runs, offset)
-    debts = [d for d in engine.delivery.debts if d.owed and caller.may_see(d.user_id)]
-    return place | {
-        "items": [_open_run(run) for run in chosen],
-        "owed_total": len(debts),
-        "owed": [
-            {
-                "entity_id": debt.effect.entity_id,
-                "run_id": debt.run_id,
-                "since": views.timestamp(debt.since),
-            }
-            for debt in debts[: paging.PAGE]
-        ],
-    }
+    return place | _owed(engine, caller) | {"items": [*map(_open_run, chosen)]}
 
 
 def _question(run: Run, step: Step) -> View:
@@ -97,4 +103,4 @@ def needs_you(runtime: Runtime, caller: Caller, offset: int) -> View:
         _question(*one) if isinstance(one, tuple) else one | {"kind": "withheld"}
         for one in chosen
     ]
-    return place | {"items": items}
+    return place | _owed(runtime.engine, caller) | {"items": items}

@@ -8,6 +8,7 @@ from homeassistant.core import HomeAssistant
 
 from ..engine import controls, views
 from ..engine.engine import Engine
+from ..engine.outside import PROGRAM
 from ..engine.recovery import Report
 from ..engine.views import View
 from ..model.caller import Caller
@@ -20,6 +21,9 @@ STEPS_PER_PAGE = 100
 
 def worded(hass: HomeAssistant, step: View, hide: Redactor) -> View:
     """Add to a step that sends something what it does, in plain words."""
+    if step["action"] == PROGRAM:
+        # All that is known of a program's step is the name that it gave.
+        return step | {"alias": hide.text(step["step_id"])}
     if "entities" not in step:
         return step
     intent = wording.intent(hass, step["action"], step["entities"], hide.text)

@@ -19,7 +19,8 @@ export class AtRisk extends View {
 
   show(page) {
     super.show(page);
-    fill(this.above, page.total > 0 && h("p.intro", null, t("risk.intro", { count: page.total })));
+    const count = page.at_risk;
+    fill(this.above, count > 0 && h("p.intro", null, t("risk.intro", { count })));
   }
 
   key(item) {
@@ -41,7 +42,7 @@ export class AtRisk extends View {
       h(
         ".row",
         null,
-        badge("alert", "warning"),
+        item.obstacle === "covered" ? badge("check", "success") : badge("alert", "warning"),
         h(
           ".text",
           null,
@@ -58,7 +59,7 @@ export class AtRisk extends View {
       h(
         ".body.indented",
         null,
-        item.obstacle && note(t(`risk.${item.obstacle}`, { names: named(item.callers) })),
+        item.obstacle && note(t(`risk.${item.obstacle}`, { names: named(item.others) })),
         code && item.blueprint && note(t("risk.blueprint")),
         item.tags && note(t("risk.tags")),
         code && h("details", null, h("summary", null, t("risk.show")), code),

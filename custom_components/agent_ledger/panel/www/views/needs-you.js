@@ -1,6 +1,7 @@
 // Needs you: approvals, parked steps and withheld commands, each answered in one tap.
 
 import { h } from "../dom.js";
+import { showOwed } from "../owed.js";
 import { button, deadline, emptyState, note, runLink, statusBadge } from "../parts.js";
 import { rawData } from "../steps.js";
 import { moment, t } from "../text.js";
@@ -25,6 +26,7 @@ export class NeedsYou extends View {
       row.classList.add("settling");
       row.settling = setTimeout(() => row.classList.remove("settling"), SETTLE_MS);
     }
+    showOwed(this, page);
     // The evidence is what the devices show now.
     this.polled = page.items.some((item) => item.evidence);
   }
@@ -84,8 +86,8 @@ export class NeedsYou extends View {
     return [beside(told), [answer("dismiss", "plain"), answer("send", "tonal")]];
   }
 
-  empty() {
-    return emptyState("check", "needs.empty");
+  empty(page) {
+    return !page.owed_total && emptyState("check", "needs.empty");
   }
 }
 

@@ -1,10 +1,11 @@
 // Now: the open runs, and the clean-ups that devices have yet to confirm.
 
-import { h, syncRows } from "../dom.js";
-import { alertBox, button, deadline, emptyState, note, runLink, statusBadge } from "../parts.js";
+import { h } from "../dom.js";
+import { showOwed } from "../owed.js";
+import { deadline, emptyState, note, runLink, statusBadge } from "../parts.js";
 import { steering } from "../steering.js";
 import { stepTitle } from "../steps.js";
-import { moment, names, t } from "../text.js";
+import { names, t } from "../text.js";
 import { View } from "../view.js";
 
 export class Now extends View {
@@ -14,30 +15,7 @@ export class Now extends View {
 
   show(page) {
     super.show(page);
-    const debts = page.owed.length ? [[page.owed, page.owed_total]] : [];
-    syncRows(
-      this.above,
-      debts,
-      () => "owed",
-      (each) => this.#owed(...each),
-    );
-  }
-
-  #owed(debts, count) {
-    const line = ({ entity_id, run_id, since }) => {
-      const name = this.panel.nameOf(entity_id);
-      const stop = async () => {
-        const text = h("p", null, t("now.stop.text"));
-        if (
-          await this.panel.confirm(t("now.stop.title", { name }), text, t("now.stop"), "danger")
-        ) {
-          await this.panel.change("stop_trying", { entity_id });
-        }
-      };
-      const link = runLink(run_id, t("now.owed.item", { name, time: moment(since) }));
-      return h(".line", null, link, button(t("now.stop"), stop, "plain.danger"));
-    };
-    return alertBox("warning", h("strong", null, t("now.owed", { count })), debts.map(line));
+    showOwed(this, page);
   }
 
   key(run) {

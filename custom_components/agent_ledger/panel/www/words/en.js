@@ -31,7 +31,7 @@ export default {
   "status.started": "Under way",
   "status.done": "Done",
   "status.uncertain": "Uncertain",
-  "status.owed": "Owed",
+  "status.owed": "Still trying",
   "status.skipped": "Skipped",
 
   "step.delay": "Delay",
@@ -56,31 +56,32 @@ export default {
   cancel: "Cancel",
   "cancel.title": "Cancel {name}?",
   "cancel.text":
-    "The remaining steps are left out. What the run would have switched off is switched off now.",
+    "The remaining steps are left out. What the run switched on and would have switched off is switched off now. Doors and gates are left for you to close.",
   "cancel.confirm": "Cancel run",
 
   "now.empty.title": "Nothing is running",
   "now.empty.text":
-    "Durable runs show here while they wait. To make one, add the device action “Start a durable run” to an automation or script.",
+    "Automations and scripts that survive a restart show here while they wait. To make one, add the action “Device” to it, choose Agent Ledger, and put its actions under “Steps”.",
   "now.answer": "Answer",
-  "now.cleanups": "Still to clean up: {names}",
-  "now.owed": {
-    one: "A device has not confirmed its clean-up. The command is being sent again.",
-    other: "{count} clean-ups are not confirmed. The commands are being sent again.",
+  "now.cleanups": "Still to switch off or put back: {names}",
+
+  owed: {
+    one: "A device may still be on. It has not confirmed its command, which is being sent again.",
+    other: "Devices may still be on. {count} commands are not confirmed, and are being sent again.",
   },
-  "now.stop": "Stop trying",
-  "now.stop.title": "Stop sending the command to {name}?",
-  "now.stop.text": "The device may stay on. Check it yourself.",
-  "now.owed.item": "{name}, since {time}",
+  "owed.item": "{name}, since {time}",
+  "owed.stop": "Stop trying",
+  "owed.stop.title": "Stop sending the command to {name}?",
+  "owed.stop.text": "The device may stay on. Check it yourself.",
 
   "needs.empty.title": "Nothing needs you",
   "needs.empty.text":
     "Approvals show here, and so do steps that only a person can settle after a restart.",
   "needs.approval": "Asks for approval",
   "needs.review": "Needs review",
-  "needs.withheld": "Left out of the clean-up",
+  "needs.withheld": "Held back for you to decide",
   "needs.withheld.reason":
-    "The run stopped short. A door, gate or alarm is not moved in a clean-up without a person.",
+    "The run ended early. Doors, gates and alarms are then left for a person to operate.",
   "needs.approve": "Approve",
   "needs.deny": "Deny",
   "needs.intent": "What was meant to happen",
@@ -119,7 +120,7 @@ export default {
   "memory.expires": "Expires {time}",
   "memory.indexing": "Indexing: {count} to go",
   "memory.degraded": "The embedding model is not usable just now. Search still answers from the text.",
-  "memory.failed": "The memory file cannot be used. See the log for why.",
+  "memory.failed": "The memory file cannot be used. Settings > System > Repairs says why.",
   "memory.skipped": {
     one: "A file could not be read. The action Check memory says which, and why.",
     other: "{count} files could not be read. The action Check memory says which, and why.",
@@ -161,10 +162,16 @@ export default {
   "risk.not_copied": "The browser would not copy it. It is selected, for you to copy.",
   "risk.called":
     "Called by {names}. Leave this script as it is and wrap what calls it: it is durable whenever a durable run calls it.",
+  "risk.covered":
+    "It survives a restart when it is run by {names}. It does not when it is started directly, as from a dashboard: there, use the action agent_ledger.run.",
+  "risk.triggered":
+    "It is run by {names}, which would no longer wait for it to end. Move its actions into a script, call that script from each, and wrap them.",
+  "risk.watched":
+    "Whether it, or a script that it uses, is running matters to {names}. Once wrapped, it would never show as running. Keep track with a toggle helper instead, then look again.",
   "risk.answers":
     "It gives a response, which a wrapped copy could not. Start it as a script with the action agent_ledger.run, or wrap only the steps that wait.",
   "risk.shutdown":
-    "It runs at shutdown, when a durable run would put its steps off until the next start.",
+    "It runs at shutdown. A durable run would get five seconds then, and do the rest after the next start.",
   "risk.changed":
     "Its YAML file differs from what is loaded. Reload automations and scripts, then look again.",
   "risk.blueprint": "The copy no longer follows its blueprint.",
