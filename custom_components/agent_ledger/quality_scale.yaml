@@ -44,7 +44,11 @@ rules:
   integration-owner:
     status: done
     comment: The code owner is a placeholder until the project has a public address.
-  log-when-unavailable: done
+  log-when-unavailable:
+    status: exempt
+    comment: >-
+      No entity becomes unavailable. A failing disk is logged and raises a repair issue.
+      The optional embeddings server's state shows in the memory sensor.
   parallel-updates: done
   reauthentication-flow:
     status: done
@@ -90,7 +94,9 @@ rules:
 
   # Platinum
   async-dependency:
-    status: done
-    comment: Network calls use aiohttp. SQLite has no asynchronous interface, so each file has a thread.
+    status: exempt
+    comment: >-
+      No library talks to a device or service: network calls use aiohttp directly. The
+      requirements are synchronous and work on local data, outside the event loop.
   inject-websession: done
   strict-typing: done
