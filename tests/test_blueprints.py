@@ -275,6 +275,12 @@ async def test_question_outlasts_a_kill_and_keeps_its_expiry(home, answer, notes
     assert home.notes == notes
 
 
+async def test_question_that_expires_in_a_long_outage_is_a_no(home):
+    await ask(home)
+    await home.crash(minutes=600)
+    assert home.notes == ["no"]
+
+
 async def test_cancelled_question_is_not_a_no(home):
     run = await ask(home)
     await home.call("cancel", run_id=run["run_id"])

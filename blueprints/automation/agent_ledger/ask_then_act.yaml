@@ -56,7 +56,9 @@ blueprint:
         action:
     refused_actions:
       name: If denied or unanswered
-      description: Does not run if you cancel the run or turn the automation off.
+      description: >-
+        Runs even after a long outage, but not if you cancel the run or turn the
+        automation off.
       default: []
       selector:
         action:
