@@ -1,7 +1,8 @@
 """Recall among 100,000 memories, beside a bare FTS5 query over the same texts.
 
 The memories are LoCoMo's turns, repeated. Vectors are random and the endpoint answers
-at once, so that only the hub's own work is timed.
+at once, so that only the hub's own work is timed, in processor time, which
+other programs disturb less than the clock.
 """
 
 import asyncio
@@ -63,14 +64,14 @@ async def main(data):
             ours, theirs = [], []
             for query in queries:
                 kept = [w for w in re.findall(r"\w+", query.lower()) if w not in STOP]
-                start = time.perf_counter()
+                start = time.process_time()
                 bare.execute(
                     "SELECT rowid, text FROM t WHERE t MATCH ? ORDER BY rank LIMIT 10",
                     [" OR ".join(f'"{word}"' for word in kept)],
                 ).fetchall()
-                middle = time.perf_counter()
+                middle = time.process_time()
                 await memory.recall("user", query)
-                ours.append(time.perf_counter() - middle)
+                ours.append(time.process_time() - middle)
                 theirs.append(middle - start)
             added = (psutil.Process().memory_info().rss - before) / 1e6
             print(
@@ -78,6 +79,13 @@ async def main(data):
                 f" {median(ours) * 1000:.1f} ms, bare {median(theirs) * 1000:.1f} ms,"
                 f" ratio {median(ours) / median(theirs):.2f}, {added:.0f} MB added"
             )
+        times = []
+        for item in (await memory.browse("user", limit=9)).items:
+            start = time.process_time()
+            await memory.forget("user", memory_id=item.memory_id)
+            times.append(time.process_time() - start)
+        size = vault.path.stat().st_size / 1e6
+        print(f"forget: {median(times) * 1000:.0f} ms, in a file of {size:.0f} MB")
 
 
 if __name__ == "__main__":

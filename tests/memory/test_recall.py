@@ -121,3 +121,35 @@ async def test_old_turns_and_expired_facts_go_and_other_facts_stay(freezer, memo
 async def test_bad_text_is_refused(memory, text):
     with pytest.raises(Refused):
         await memory.remember("ann", text)
+
+
+async def test_one_long_fact_does_not_crowd_out_the_others(memory):
+    await memory.remember(None, "jam, jam and more jam. " * 2500)
+    for n in range(5):
+        await memory.remember(None, f"jam on shelf {n}")
+    assert len(await memory.recall(None, "jam", limit=6)) == 6
+
+
+async def test_a_score_says_nothing_of_anothers_memories(reopen, model):
+    memory = await reopen(embeddings_url=model.url)
+
+    async def scores():
+        await memory.catch_up()
+        return [(i.text, i.score) for i in await memory.recall("ann", "Bob's red car")]
+
+    for text in ("the car is red", "red jam", "tea", "Bob has a vehicle"):
+        await memory.remember("ann", text, thread="t")
+    before = await scores()
+    for text in ("red red car", "a vehicle", "jam"):
+        await memory.remember("bob", text, thread="t", speaker="Bob")
+    assert await scores() == before
+
+
+async def test_the_same_key_or_thread_is_another_for_each_owner(memory):
+    for owner in ("ann", "bob", None):
+        await memory.remember(owner, f"code of {owner}", key="code")
+        await memory.remember(owner, f"talk of {owner}", thread="t")
+    assert await memory.forget("bob", key="code") == 1
+    assert await memory.forget("bob", thread="t") == 1
+    assert await texts(memory, "bob", "code talk") == ["code of None"]
+    assert len(await texts(memory, "ann", "code talk")) == 3

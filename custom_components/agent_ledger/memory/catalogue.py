@@ -51,6 +51,8 @@ class Catalogue:
         self.speaker = np.zeros(1, np.int32)
         # A conversation without a long pause, a document, or a fact.
         self.episode = np.zeros(1, np.int32)
+        # The same for passages that come back as one result: those of a fact or turn.
+        self.result = np.zeros(1, np.int64)
         self.before = np.zeros(1, np.int32)
         self.after = np.zeros(1, np.int32)
         self.at = np.zeros(1, np.float64)
@@ -198,11 +200,12 @@ class Catalogue:
             until = math.inf if expires is None else expires
             added.append(
                 (passage, whose, who or 0, episode, before, 0, at, until, *marks,
-                 is_turn, kind == Kind.FACT, False)
+                 is_turn, kind == Kind.FACT, False,
+                 -passage if kind == Kind.DOCUMENT else memory)
             )  # fmt: skip
         names = (
             "id owner speaker episode before after at expires length asks tells_when"
-            " is_turn is_fact _embedded"
+            " is_turn is_fact _embedded result"
         )
         for name, column in zip(names.split(), zip(*added, strict=True), strict=True):
             held = getattr(self, name)

@@ -143,7 +143,7 @@ class Memory:
 
             fits = answer is None or embeddings.is_stored_space(db, answer.landmark)
             ranking = Ranking(vault.catalogue(db), vault.analyser, owners, query, now)
-            # A long fact has several passages, and comes back once.
+            # A document may repeat a passage, which comes back once.
             best = ranking.best(
                 limit * 2, answer.vectors[0] if answer and fits else None
             )

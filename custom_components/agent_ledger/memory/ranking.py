@@ -33,7 +33,9 @@ _LENGTH_POWER = 0.15
 _RIVAL = 0.75
 # Below this cosine, a passage needs a word in common with the query.
 _UNRELATED = 0.25
-_NEAREST, _SHORTLIST = 500, 200
+_NEAREST, _SHORTLIST, _SAMPLE = 400, 200, 100
+# Standard deviations of likeness that are worth all of `_MEANING`.
+_SPREADS = 3
 _WEEK = 7 * 86_400
 
 
@@ -82,10 +84,20 @@ class Ranking:
         if vector is not None:
             scores += self._by_meaning(vector, _top(scores * boost, _SHORTLIST))
         scores *= boost
-        rows = _top(scores, limit + _SHORTLIST // 10)
+        rows = self._results(scores, limit + _SHORTLIST // 10)
         values = scores[rows].tolist()
         rows = self._corrections_first(rows, scores[rows])
         return dict(zip(self._all.id[rows[:limit]].tolist(), values, strict=False))
+
+    def _results(self, scores: Scores, count: int) -> Rows:
+        """Return the best rows. A long fact or turn has only its best passage there."""
+        wanted = count
+        while True:
+            rows = _top(scores, wanted)
+            _, firsts = np.unique(self._all.result[rows], return_index=True)
+            if len(firsts) >= count or len(rows) < wanted:
+                return rows[np.sort(firsts)[:count]]
+            wanted *= 8
 
     def _by_text(self) -> Scores:
         """Score with BM25, letting a turn borrow the words of those around it."""
@@ -208,8 +220,18 @@ class Ranking:
         # Likeness counts from that of the also-rans, which differs between models.
         floor = float(np.percentile(cosines, 80 if len(rows) > 50 else 50))
         floor = floor if len(rows) > 2 else 0
-        scores[rows] = (cosines - floor).clip(min=0) / max(cosines.max() - floor, 0.05)
-        scores[rows[(cosines < _UNRELATED) & ~np.isin(rows, shortlist)]] = 0
+        # It is measured in the spread of all passages, so the best of a poor lot counts
+        # for less than one that stands out.
+        everything = np.flatnonzero(self._visible)
+        _, usual = catalogue.cosines(vector, everything[:: self._count // _SAMPLE + 1])
+        spread = float(usual.std()) if len(usual) else 0
+        unit = max(_SPREADS * spread, float(cosines.max() - floor) / 2, 0.05)
+        scores[rows] = (cosines - floor).clip(min=0) / unit
+        unrelated = (cosines < _UNRELATED) & ~np.isin(rows, shortlist)
+        if cosines.max() >= _UNRELATED:
+            # Talk wanders, so a turn is never much like a question that it answers.
+            unrelated &= ~catalogue.is_turn[rows]
+        scores[rows[unrelated]] = 0
         turns = rows[catalogue.is_turn[rows]]
         own = scores[turns]
         scores[catalogue.after[turns]] += own * _MEANING_NEXT
