@@ -72,3 +72,53 @@ async def test_a_folder_is_followed_but_its_absence_deletes_nothing(memory, fold
     away.rename(folder)
     (folder / "a.txt").unlink()
     assert await found() == []
+
+
+async def test_a_forgotten_document_stays_so_until_its_text_changes(memory, folder):
+    async def found_after(data):
+        (folder / "a.txt").write_bytes(data)
+        await memory.check()
+        return await memory.recall(None, "jam")
+
+    (item,) = await found_after(b"plum jam")
+    await memory.forget(None, memory_id=item.memory_id)
+    # As a restore, a sync client or an editor would leave it.
+    for data in (b"plum jam", b"", b"plum jam\r\n"):
+        assert await found_after(data) == []
+    assert await found_after(b"fig jam")
+    assert await found_after(b"plum jam")
+
+
+async def test_a_personal_documents_name_is_forgotten_with_it(reopen, folder, file):
+    memory = await reopen(document_folders=[])
+    (folder / "divorce.txt").write_text("jam")
+    stored = await memory.add_document("ann", "docs/divorce.txt")
+    await memory.forget("ann", memory_id=stored)
+    assert b"divorce" not in file.read_bytes()
+
+
+async def test_a_file_that_is_given_a_password_is_no_longer_recalled(memory, folder):
+    for password, count in ((None, 1), ("x", 0)):
+        pdf(folder / "a.pdf", "Salary", password=password)
+        await memory.catch_up()
+        assert len(await memory.recall(None, "salary")) == count
+
+
+@pytest.mark.parametrize("name", ["#recycle", "$RECYCLE.BIN", "@Recycle", ".Trash"])
+async def test_a_file_in_the_recycle_bin_is_forgotten(memory, folder, name):
+    (folder / "a.txt").write_text("jam")
+    await memory.catch_up()
+    (folder / name).mkdir()
+    (folder / "a.txt").rename(folder / name / "a.txt")
+    await memory.catch_up()
+    assert await memory.recall(None, "jam") == []
+
+
+async def test_a_link_to_a_folder_outside_is_not_followed(memory, folder):
+    (outside := folder.with_name("outside")).mkdir()
+    (outside / "a.txt").write_text("jam")
+    (folder / "link").symlink_to(outside)
+    with pytest.raises(Refused):
+        await memory.add_document(None, "docs/link/a.txt")
+    await memory.catch_up()
+    assert await memory.recall(None, "jam") == []

@@ -1,11 +1,14 @@
 import asyncio
 from contextlib import closing
+import random
 import sqlite3
 import sys
 
 from homeassistant.helpers import issue_registry as ir
 import pytest
 
+from custom_components.agent_ledger.memory import tables
+from custom_components.agent_ledger.memory.records import Draft, Kind
 from custom_components.agent_ledger.model.errors import StorageError
 
 
@@ -110,7 +113,9 @@ async def test_recall_mends_the_index_it_finds_broken(memory, reopen, file, runn
     assert len(await memory.recall(None, "shelf7")) == 1
 
 
-async def test_a_damaged_file_is_salvaged_and_the_loss_counted(memory, reopen, file):
+async def test_a_damaged_file_is_salvaged_and_the_loss_counted(
+    hass, memory, reopen, file
+):
     await fill(memory, 100)
     memory = await reopen()
     data = bytearray(file.read_bytes())
@@ -122,6 +127,11 @@ async def test_a_damaged_file_is_salvaged_and_the_loss_counted(memory, reopen, f
     assert 0 < report.lost == 100 - (await memory.browse(None)).total
     assert (file.parent / report.damaged_file).exists()
     assert await memory.recall(None, "shelf99")
+    await memory.catch_up()
+    assert ir.async_get(hass).async_get_issue("agent_ledger", "memory_salvaged")
+    (file.parent / report.damaged_file).unlink()
+    await memory.catch_up()
+    assert not ir.async_get(hass).issues
 
 
 async def test_a_newer_file_is_refused_untouched(hass, memory, reopen, file):
@@ -172,3 +182,66 @@ async def test_indexing_resumes_after_sigkill(hass, reopen, model, folder):
     )
     assert (await memory.browse("ann")).total == 1001
     assert (await memory.recall("ann", "acknowledged"))[0].text == "acknowledged"
+
+
+async def test_no_copy_of_a_forgotten_row_stays_in_a_rearranged_page(memory, file):
+    dice, held = random.Random(1), {}
+
+    def store(db, word):
+        text = f"{word} " + "and more " * dice.randrange(dice.choice([3, 20, 80]))
+        draft = Draft(Kind.FACT, "ann", text, 0, key=word)
+        return tables.put(db, memory._vault.analyser, draft)
+
+    def churn(db):
+        for _ in range(1500):
+            word = "".join(dice.choices("bcdfghjklmnpqrtvwxz", k=12))
+            held[word] = store(db, word)
+            if len(held) > 300:
+                del held[gone := dice.choice(list(held))]
+                tables.erase(db, tables.find(db, ["ann"], key=gone))
+                erased.append(gone)
+
+    erased = []
+    await memory._vault.write(churn)
+    await memory.forget("ann", key=held.popitem()[0])
+    data = on_disk(file)
+    assert [word for word in erased if word[3:].encode() in data] == []
+    report = await memory.check()
+    assert (report.ok, report.rebuilt, report.checked) == (True, [], len(held))
+
+
+async def test_erasing_is_finished_once_another_reader_has_gone(memory, file):
+    fact = await memory.remember(None, "zyxwombat")
+    await memory._vault.read(lambda db: db.execute("PRAGMA busy_timeout=0").fetchall())
+    with closing(sqlite3.connect(file)) as viewer:
+        viewer.execute("BEGIN")
+        viewer.execute("SELECT * FROM memories").fetchall()
+        await memory.forget(None, memory_id=fact)
+    await memory.catch_up()
+    assert b"wombat" not in on_disk(file)
+
+
+async def test_damaged_text_is_quoted_in_no_error(hass, memory, file):
+    await memory.remember("ann", "zyxwombat jam")
+    sql(file, "UPDATE memories SET text = CAST(text || x'ff' AS TEXT)")
+    assert (await memory.browse("ann")).total == 1
+    assert not ir.async_get(hass).issues
+    assert (await memory.check()).rebuilt == ["source"]
+    assert (await memory.recall("ann", "jam"))[0].text == "zyxwombat jam"
+
+
+async def test_a_full_disk_is_reported_and_clears_by_itself(hass, memory):
+    async def allow(pages):
+        query = f"PRAGMA max_page_count={pages}"
+        await memory._vault.read(lambda db: db.execute(query).fetchall())
+
+    await memory.remember(None, "jam")
+    await allow(1)
+    with pytest.raises(StorageError):
+        await memory.remember(None, "plum " * 10_000)
+    assert [item.text for item in await memory.recall(None, "plum jam")] == ["jam"]
+    assert (await memory.diagnostics())["state"] == "failed"
+    await allow(100_000)
+    await memory.catch_up()
+    assert memory.health.state == "ready"
+    assert not ir.async_get(hass).issues

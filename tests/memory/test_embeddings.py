@@ -5,7 +5,9 @@ async def first(memory, query):
     return [item.text for item in await memory.recall("ann", query)][:1]
 
 
-@pytest.mark.parametrize("path", ["", "/", "/api/embed", "/v1", "/v1/embeddings"])
+@pytest.mark.parametrize(
+    "path", ["", "/", "/api", "/api/embed", "/api/embeddings", "/v1", "/v1/embeddings"]
+)
 async def test_meaning_finds_what_words_do_not(reopen, model, path):
     model.key = "k"
     memory = await reopen(embeddings_url=model.url + path, embeddings_api_key="k")

@@ -65,7 +65,7 @@ def _drop_strays(vault: Vault, db: Connection) -> None:
     # Files are read again if their text was lost, or if the trouble may have passed.
     db.execute(
         "UPDATE files SET signature = ''"
-        " WHERE NOT forgotten AND NOT EXISTS (SELECT 1 FROM memories m"
+        " WHERE forgotten IS NULL AND NOT EXISTS (SELECT 1 FROM memories m"
         " WHERE m.owner = files.owner AND m.path = files.path)"
     )
     db.execute("UPDATE files SET signature = '' WHERE problem = 'document_unreadable'")

@@ -17,6 +17,8 @@ from . import pdf_text
 from .records import MAX_DOCUMENT_MIB
 
 _SUFFIXES = (".txt", ".text", ".md", ".markdown", ".pdf")
+# Also Word's lock files, and the recycle bins of Windows, Synology and QNAP.
+_HIDDEN = (".", "~$", "$RECYCLE.BIN", "#recycle", "#snapshot", "@eaDir", "@Recycle")
 _MAX_BYTES = MAX_DOCUMENT_MIB * 2**20
 _PDF_SECONDS = 300
 
@@ -57,9 +59,9 @@ def scan(
             failed[folder] = problem
             continue
         for parent, children, names in Path(folder).walk(on_error=note):
-            children[:] = [name for name in children if not name.startswith(".")]
+            children[:] = [name for name in children if not name.startswith(_HIDDEN)]
             for name in names:
-                if name.startswith(".") or not name.lower().endswith(_SUFFIXES):
+                if name.startswith(_HIDDEN) or not name.lower().endswith(_SUFFIXES):
                     continue
                 path = str(parent / name)
                 if (shown := path.encode(errors="replace").decode()) == path:

@@ -42,10 +42,15 @@ class Endpoint:
         self._headers = {"Authorization": f"Bearer {key}"} if key else {}
         base = URL(url)
         base = base.with_path(base.path.rstrip("/"), keep_query=True)
+        if base.path.endswith("/api/embeddings"):
+            # On Ollama that is an older endpoint, which takes no batches.
+            base = base.with_path(base.parent.path, keep_query=True)
         if base.name in ("embed", "embeddings"):
             paths = [""]
         elif base.name == "v1":
             paths = ["/embeddings"]
+        elif base.name == "api":
+            paths = ["/embed", "/embeddings", "/v1/embeddings"]
         else:
             paths = ["/api/embed", "/v1/embeddings", "/embeddings"]
         self._urls = [
@@ -80,7 +85,7 @@ class Endpoint:
                     case HTTPStatus.OK:
                         self._urls = [url]
                         return await response.read()
-                    case HTTPStatus.NOT_FOUND:
+                    case HTTPStatus.NOT_FOUND | HTTPStatus.METHOD_NOT_ALLOWED:
                         continue
                     case HTTPStatus.UNAUTHORIZED | HTTPStatus.FORBIDDEN:
                         raise EndpointError("embeddings_unauthorized")

@@ -8,13 +8,13 @@ import logging
 import time
 
 from homeassistant.core import CALLBACK_TYPE, HomeAssistant
-from homeassistant.helpers import issue_registry as ir
 from sqlite_utils import Database as Connection
 
 from ..const import DOMAIN
 from ..model.errors import LedgerError, StorageError
-from . import check, embeddings, tables
+from . import check, embeddings, schema, tables
 from .indexer import Indexer
+from .issues import Issue, follow_damaged_file
 from .options import Options
 from .records import HOUSEHOLD, Health, Report, State
 from .shelf import Shelf
@@ -68,7 +68,15 @@ class Keeper:
             await self.shelf.sync(self._news.set)
             await self.indexer.index_text()
             await self._report_skipped()
+            await follow_damaged_file(self._hass, self.vault.path.parent)
+            if self.vault.needs_scrub:
+                await self.vault.scrub()
         await self.indexer.embed()
+        if everything and self.vault.problem:
+            # Only a write shows that the disk takes writes again.
+            await self.vault.write(
+                lambda db: schema.set_setting(db, "tried", time.time())
+            )
 
     async def prune(self) -> int:
         """Erase expired memories and old turns."""
@@ -102,9 +110,9 @@ class Keeper:
                 vault.rebuilt.add("file")
             report.rebuilt, vault.rebuilt = sorted(vault.rebuilt), set()
         if report.altered:
-            vault.raise_issue("memory_altered", count=str(len(report.altered)))
+            Issue.ALTERED.show(self._hass, count=str(len(report.altered)))
         else:
-            ir.async_delete_issue(self._hass, DOMAIN, "memory_altered")
+            Issue.ALTERED.clear(self._hass)
         await vault.scrub()
         await self.indexer.embed(afresh=True)
         report.skipped = await self.shelf.skipped(owners)
@@ -142,9 +150,9 @@ class Keeper:
         # A file that was added by name and then deleted can still be recalled.
         if skipped := [s for s in every if s.reason != "document_missing"]:
             files = "\n".join(f"- `{s.path.replace('`', '')}`" for s in skipped[:20])
-            self.vault.raise_issue("documents_skipped", files=files)
+            Issue.SKIPPED.show(self._hass, files=files)
         else:
-            ir.async_delete_issue(self._hass, DOMAIN, "documents_skipped")
+            Issue.SKIPPED.clear(self._hass)
 
     def _health(self, db: Connection) -> Health:
         memories, documents, skipped, pending = db.execute(

@@ -22,10 +22,11 @@ _SOURCE = (
     "CREATE INDEX by_expiry ON memories (expires) WHERE expires IS NOT NULL",
 )
 _DERIVED = (
+    # `forgotten` is the digest of a text that is not to be read in again.
     """CREATE TABLE IF NOT EXISTS files (
         id INTEGER PRIMARY KEY, owner TEXT NOT NULL, path TEXT NOT NULL,
         added INTEGER NOT NULL, signature TEXT, problem TEXT,
-        forgotten INTEGER NOT NULL DEFAULT 0, UNIQUE (owner, path))""",
+        forgotten BLOB, UNIQUE (owner, path))""",
     "CREATE TABLE IF NOT EXISTS settings (name TEXT PRIMARY KEY, value)",
     # Memories whose passages are not all stored yet.
     "CREATE TABLE IF NOT EXISTS pending (memory INTEGER PRIMARY KEY)",

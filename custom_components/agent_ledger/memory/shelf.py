@@ -15,6 +15,15 @@ from .records import HOUSEHOLD, Draft, Kind, Skipped
 from .text import digest
 from .vault import Vault
 
+_IT = "owner = ? AND path = ?"
+# The file was read, and no longer holds the stored text. Other trouble may pass.
+_OUTDATES = (
+    "document_empty",
+    "document_encrypted",
+    "document_too_large",
+    "document_undecodable",
+)
+
 
 class _File(NamedTuple):
     owner: str
@@ -93,20 +102,20 @@ class Shelf:
             if file.added != _is_added(db, file):
                 # It was forgotten, or added by name, while it was being read.
                 return
-            if problem is None:
+            if problem is None and not _was_forgotten(db, file, text):
                 self._store(db, file, text, at)
                 return
-            if problem == "document_empty" and not file.added:
-                _drop(db, [file])
+            if problem in _OUTDATES and not file.added:
+                tables.erase(db, tables.find(db, [file.owner], path=file.path))
             _note(db, file, problem)
 
         await self._vault.write(record)
 
     def _store(self, db: Connection, file: _File, text: str, at: float) -> str:
         _note(db, file, None)
+        db.execute(f"UPDATE files SET forgotten = NULL WHERE {_IT}", file[:2])
         same = db.execute(
-            "SELECT memory_id FROM memories"
-            " WHERE owner = ? AND path = ? AND digest = ?",
+            f"SELECT memory_id FROM memories WHERE {_IT} AND digest = ?",
             [file.owner, file.path, digest(text)],
         ).fetchone()
         if same:
@@ -122,12 +131,19 @@ def _files(db: Connection) -> list[_File]:
 
 def _note(db: Connection, file: _File, problem: str | None) -> None:
     db.execute(
-        "INSERT OR REPLACE INTO files VALUES (NULL, ?, ?, ?, ?, ?, 0)", [*file, problem]
+        "INSERT INTO files VALUES (NULL, ?1, ?2, ?3, ?4, ?5, NULL)"
+        " ON CONFLICT DO UPDATE SET added = ?3, signature = ?4, problem = ?5",
+        [*file, problem],
     )
 
 
+def _was_forgotten(db: Connection, file: _File, text: str) -> bool:
+    query = f"SELECT 1 FROM files WHERE {_IT} AND forgotten = ?"
+    return bool(db.execute(query, [*file[:2], digest(text)]).fetchall())
+
+
 def _is_added(db: Connection, file: _File) -> bool:
-    query = "SELECT 1 FROM files WHERE owner = ? AND path = ? AND added"
+    query = f"SELECT 1 FROM files WHERE {_IT} AND added"
     return bool(db.execute(query, file[:2]).fetchall())
 
 
@@ -136,13 +152,18 @@ def _drop(db: Connection, files: list[_File]) -> None:
     tables.erase(
         db, [m for f in files for m in tables.find(db, [f.owner], path=f.path)]
     )
-    db.conn.executemany(
-        "DELETE FROM files WHERE owner = ? AND path = ?", [f[:2] for f in files]
-    )
+    db.conn.executemany(f"DELETE FROM files WHERE {_IT}", [f[:2] for f in files])
 
 
 def disown(db: Connection, memories: list[int]) -> None:
     """Keep documents that are being forgotten from coming back while unchanged."""
     theirs = f"(owner, path) IN (SELECT owner, path FROM memories WHERE id {AMONG})"
     ids = [json.dumps(memories)]
-    db.execute(f"UPDATE files SET forgotten = 1, added = 0 WHERE {theirs}", ids)
+    # Folders are read for the household only, so anyone else's path can go too.
+    db.execute(f"DELETE FROM files WHERE {theirs} AND owner != ?", [*ids, HOUSEHOLD])
+    db.execute(
+        "UPDATE files SET added = 0, forgotten ="
+        " (SELECT digest FROM memories WHERE owner = files.owner AND path = files.path)"
+        f" WHERE {theirs}",
+        ids,
+    )

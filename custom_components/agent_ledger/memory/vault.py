@@ -6,23 +6,27 @@ Every call tries again, so a fault clears by itself once its cause has gone.
 import asyncio
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
+from io import FileIO
 from pathlib import Path
 import sqlite3
 from typing import TYPE_CHECKING
 
 from homeassistant.core import HomeAssistant
-from homeassistant.helpers import issue_registry as ir
 from sqlite_utils import Database as Connection
 
 from ..const import DOMAIN
 from ..model.errors import Refused, StorageError
 from ..store import salvage
 from ..store.database import Database
-from . import index, schema
+from . import index, schema, slack
+from .issues import Issue
 from .text import Analyser
 
 if TYPE_CHECKING:
     from .catalogue import Catalogue
+
+_LENIENT = partial(str, encoding="utf-8", errors="replace")
 
 
 class IndexBroken(StorageError):
@@ -37,12 +41,14 @@ class Vault:
     def __init__(self, hass: HomeAssistant, wake: Callable[[], None]) -> None:
         self.path = Path(hass.config.path(DOMAIN, "memory.db"))
         self.problem: str | None = None
-        self.needs_check = False
+        self.needs_check = self.needs_scrub = False
         # The damaged file and the number of memories lost with it, until reported.
         self.salvaged: tuple[str, int | None] | None = None
         self.rebuilt: set[str] = set()
         self._hass, self._wake = hass, wake
         self._db: Database | None = None
+        # Outlives the connection: closing it would drop SQLite's locks on the file.
+        self._file: FileIO | None = None
         self._opening = asyncio.Lock()
         self._catalogue: Catalogue | None = None
         self._closed = self._frozen = self._damaged = False
@@ -61,18 +67,26 @@ class Vault:
         return await self._run(securely, write=True)
 
     async def scrub(self) -> None:
-        """Empty the log, which holds earlier versions of pages. A backup defers it."""
-        if not self._frozen:
-            await self.read(
-                lambda db: db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
-            )
+        """Overwrite what deleted rows left in the log and the file.
+
+        A backup, a failing disk or another program's reading leaves `needs_scrub` set.
+        """
+
+        def wipe(db: Connection) -> None:
+            self.needs_scrub = True
+            if not self._frozen:
+                self._file = self._file or FileIO(self.path, "r+")
+                self.needs_scrub = not slack.wipe(db, self._file)
+
+        await self.read(wipe)
 
     async def freeze(self, frozen: bool) -> None:
         """Hold the main file still, or let it go."""
         self._frozen = frozen
         db = await self._open()
         await (db.freeze() if frozen else db.thaw())
-        await self.scrub()
+        if self.needs_scrub:
+            await self.scrub()
 
     async def close(self) -> None:
         """Close for good."""
@@ -100,21 +114,10 @@ class Vault:
         self.drop_catalogue()
         index.redo_all(db, self.analyser)
 
-    def raise_issue(self, key: str, *, lasting: bool = False, **details: str) -> None:
-        """Tell the household. Everyone can read an issue, so it holds no memory."""
-        ir.async_create_issue(
-            self._hass,
-            DOMAIN,
-            key,
-            is_fixable=False,
-            is_persistent=lasting,
-            severity=ir.IssueSeverity.ERROR,
-            translation_key=key,
-            translation_placeholders=details,
-        )
-
     async def _run[T](self, work: Callable[[Connection], T], *, write: bool) -> T:
         def watched(db: Connection) -> T:
+            # The error for a damaged text would quote it, in a repair issue too.
+            db.conn.text_factory = _LENIENT
             try:
                 return work(db)
             except sqlite3.DatabaseError as err:
@@ -135,7 +138,7 @@ class Vault:
         except StorageError as err:
             if self.problem is None:
                 self.problem = err.translation_key
-                self.raise_issue("memory_unavailable", error=str(err))
+                Issue.UNAVAILABLE.show(self._hass, error=str(err))
                 self._wake()
             raise
         if write:
@@ -146,7 +149,7 @@ class Vault:
         if self.problem:
             self.problem = None
             self._wake()
-        ir.async_delete_issue(self._hass, DOMAIN, "memory_unavailable")
+        Issue.UNAVAILABLE.clear(self._hass)
 
     def _on_damage(self) -> None:
         self._damaged = True
@@ -156,6 +159,9 @@ class Vault:
         db, self._db, self._catalogue = self._db, None, None
         if db is not None:
             await db.close()
+        file, self._file = self._file, None
+        if file is not None:
+            await self._hass.async_add_executor_job(file.close)
 
     async def _open(self) -> Database:
         async with self._opening:
@@ -188,9 +194,8 @@ class Vault:
         if damaged := db.moved_to:
             lost = await db.read(lambda new: _count_lost(damaged, new))
             self.salvaged, self.needs_check = (damaged.name, lost), True
-            self.raise_issue(
-                "memory_salvaged",
-                lasting=True,
+            Issue.SALVAGED.show(
+                self._hass,
                 file=damaged.name,
                 lost="?" if lost is None else str(lost),
             )
