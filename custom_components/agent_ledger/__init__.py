@@ -16,7 +16,7 @@ from .agents.conversations import Conversations
 from .const import DOMAIN
 from .engine.engine import Engine
 from .engine.settings import Settings
-from .memory import Memory
+from .memory import Memory, clear_issues
 from .model.errors import NewerFormat, StorageError
 from .notices import Notices, issues
 from .runtime import LedgerEntry, Runtime
@@ -93,3 +93,4 @@ async def async_remove_entry(hass: HomeAssistant, entry: LedgerEntry) -> None:
     """Take down the repair issues and the panel. The files stay."""
     issues.clear(hass, for_good=True)
     panel.async_hide(hass)
+    clear_issues(hass)

@@ -2,8 +2,12 @@ import asyncio
 
 from homeassistant.core import Context
 from homeassistant.exceptions import Unauthorized
+from homeassistant.helpers import issue_registry as ir
 import pytest
 
+from custom_components.agent_ledger import async_remove_entry
+from custom_components.agent_ledger.const import DOMAIN
+from custom_components.agent_ledger.memory.issues import Issue
 from custom_components.agent_ledger.model.errors import StorageError
 from tests.world import on
 
@@ -65,3 +69,13 @@ async def test_an_unusable_file_stops_no_run(hass, world, file):
     assert run["status"] == "completed"
     file.rmdir()
     assert await call(hass, "remember", text="jam")
+
+
+async def test_removing_the_integration_takes_its_issues_down(hass, world, file):
+    await call(hass, "remember", text="jam")
+    for issue in Issue:
+        issue.show(hass, error="", file=file.name, files="", lost="0", count="1")
+    await world.stop()
+    await async_remove_entry(hass, world.entry)
+    assert [i for domain, i in ir.async_get(hass).issues if domain == DOMAIN] == []
+    assert file.exists()
