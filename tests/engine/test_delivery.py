@@ -180,3 +180,14 @@ async def test_an_owed_off_is_still_followed_by_its_on(clocked):
     await clocked.report(router, "on")
     await clocked.advance(10)
     assert clocked.state(router) == "on"
+
+
+async def test_a_debt_ends_with_the_intent_that_countermands_it(clocked):
+    router = "switch.router"
+    clocked.deaf.add(router)  # As slow to report as a radio is.
+    clocked.kill_at("turn_on switch.router")
+    await clocked.run(off(router), on(router))
+    clocked.deaf.clear()
+    await clocked.crash()
+    await clocked.advance(1)
+    assert clocked.received.count("turn_off switch.router") == 1

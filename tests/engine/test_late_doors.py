@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from homeassistant.exceptions import HomeAssistantError
+import pytest
 
 from tests.world import FEED, act, delay, for_a_while, note, on
 
@@ -50,7 +51,10 @@ async def test_run_started_by_a_late_plan_is_as_late(clocked):
     assert "open_cover cover.garage" not in clocked.received
 
 
-async def test_approval_given_before_a_long_outage_opens_no_door(clocked, monkeypatch):
+@pytest.mark.parametrize("outage", [360, -600], ids=["long", "of unknown length"])
+async def test_approval_given_before_an_outage_opens_no_door(
+    clocked, monkeypatch, outage
+):
     await clocked.run(ASK, UNLOCK)
     approval_id = (await clocked.get())["approval_id"]
     kill_after_commit_of(clocked, monkeypatch, '"answer"')
@@ -58,7 +62,7 @@ async def test_approval_given_before_a_long_outage_opens_no_door(clocked, monkey
         await clocked.call("approve", clocked.admin, approval_id=approval_id)
     assert clocked.dead
     assert clocked.received == []
-    await clocked.crash(minutes=360)
+    await clocked.crash(minutes=outage)
     assert clocked.received == []
 
 

@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 
-from homeassistant.core import SupportsResponse
+from homeassistant.core import CoreState, SupportsResponse
 import pytest
 
 from tests.world import FEED, NOTIFY, act, delay, for_a_while, note, off, on
@@ -267,3 +267,15 @@ async def test_another_runs_off_does_not_make_an_on_look_unsent(world):
         [OPEN, CLOSE],
         "needs_review",
     )
+
+
+async def test_a_step_that_was_begun_but_not_sent_waits_for_the_start(clocked):
+    await clocked.run(delay(1), on("light.hall"))
+    await clocked.crash(minutes=2, light_hall="unavailable")
+    clocked.hass.set_state(CoreState.not_running)
+    await clocked.crash(light_hall="off")
+    await clocked.run(FEED)
+    assert clocked.received == []
+    await clocked.hass.async_start()
+    await clocked.settle()
+    assert sorted(clocked.received) == ["press button.feeder", "turn_on light.hall"]

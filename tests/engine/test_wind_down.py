@@ -381,3 +381,29 @@ async def test_a_router_that_was_away_at_first_is_still_switched_back_on(clocked
     await cancel(clocked)
     await clocked.advance(5)
     assert clocked.state("switch.modem") == "on"
+
+
+async def test_a_retry_after_the_wind_down_is_wound_down_too(clocked):
+    await clocked.report("light.hall", "off", assumed_state=True)
+    clocked.gates["turn_on light.hall"] = gate = asyncio.Event()
+    clocked.gates["press button.feeder"] = gate
+    await clocked.run(
+        {"parallel": [[on("light.hall"), delay(1), off("light.hall")], FEED]}
+    )
+    await clocked.crash()
+    clocked.gates.clear()
+    await clocked.advance(5)
+    await clocked.resolve("retry", step_id="0.branch0.0")
+    await clocked.advance(60)
+    assert clocked.state("light.hall") == "off"
+
+
+async def test_a_wind_down_does_not_cycle_what_it_has_put_back(clocked):
+    router = "switch.router"
+    clocked.kill_at("press button.feeder")
+    await clocked.run(off(router), FEED, on(router), delay(1), off(router), on(router))
+    await clocked.crash()
+    await clocked.advance(5)
+    await clocked.resolve("done")
+    await clocked.advance(5)
+    assert clocked.received.count("turn_off switch.router") == 1

@@ -290,3 +290,36 @@ async def test_finally_waits_for_the_disk(clocked, break_disk, monkeypatch):
     monkeypatch.undo()
     await clocked.advance(1)
     assert "notify.phone" in clocked.received
+
+
+async def test_a_router_is_not_cycled_unrecorded(clocked, break_disk, monkeypatch):
+    router = "switch.router"
+    await clocked.run(delay(1), off(router), delay(1), on(router))
+    break_disk()
+    await clocked.advance(3)
+    clocked.kill()
+    monkeypatch.undo()
+    await clocked.crash()
+    await clocked.advance(3)
+    assert clocked.received.count("turn_off switch.router") <= 1
+
+
+async def test_a_child_that_cannot_be_stored_holds_its_parent(
+    clocked, break_disk, monkeypatch
+):
+    await clocked.scripts(feed={"sequence": [FEED]})
+    await clocked.run(delay(1), act("script.turn_on", "script.feed"), NOTIFY)
+    write = clocked.engine.db.write
+
+    def last_good_write(work):
+        if clocked.engine.in_flight:
+            monkeypatch.undo()
+            break_disk()
+        return write(work)
+
+    monkeypatch.setattr(clocked.engine.db, "write", last_good_write)
+    await clocked.advance(2)
+    monkeypatch.undo()
+    await clocked.advance(1)
+    assert await clocked.status() == "completed"
+    assert clocked.received.count("press button.feeder") == 1

@@ -154,6 +154,17 @@ class Deliveries:
                 if effect.kind is Kind.SETTING and home.can_confirm(effect):
                     self._begin(run, step, effect, binds)
 
+    def yield_to(self, effects: list[Effect]) -> None:
+        """Drop the debts that a command contradicts, in the commit of its intent."""
+        for effect in effects:
+            for watch in [*self._watches.get(effect.entity_id, ())]:
+                if watch.binding and _contradicts(effect, watch.effect):
+                    if watch.owed:
+                        self._end(watch, Delivery.OVERRIDDEN)
+                    else:
+                        watch.binding = False
+                        self._engine.journal.put_note(NOTE, watch.name, None)
+
     def owe(self, run: Run, step: Step, effects: list[Effect]) -> None:
         """Take on clean-ups that did not get through."""
         for effect in effects:

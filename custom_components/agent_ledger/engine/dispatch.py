@@ -74,6 +74,7 @@ class Dispatch:
         if not fresh:
             if step.attempts and not step.parked:
                 self.run.engine.exclusion.join(self.strand, self.command)
+            if step.attempts:
                 self.run.engine.exclusion.contest(step, self.command.effects)
             await self.strand.until_started()
             if self.strand is self.run.winder and not step.attempts:
@@ -283,7 +284,9 @@ class Dispatch:
         self.strand.check()
         self._open = [e for e in self._open if e not in effects] + found.doubtful
         if found.unsent and "wound" in run.cursor and not effects[0].cleanup:
-            self._open += found.unsent
+            # The run is about to end, so nothing more is switched on.
+            if not self._open:
+                return self._end(StepStatus.SKIPPED, Reason.WOUND_DOWN)
         elif found.unsent:
             self._only, step.reason = found.unsent, Reason.RESENT
             if not self._open and not effects[0].cleanup:

@@ -92,6 +92,7 @@ class Engine:
         self.shutting_down = False
         self._booting = hass.state is not CoreState.running
         self._warm_until = math.inf
+        self._helpers_back = False
         self._closed = False
         self._last_id = 0
         self._tasks: set[asyncio.Task[None]] = set()
@@ -160,7 +161,13 @@ class Engine:
             await upkeep.set_seal(self, intact=True)
 
     async def _put_helpers_back(self, _hass: HomeAssistant) -> None:
-        await self.helpers.put_back()
+        try:
+            await self.helpers.put_back()
+        finally:
+            self._helpers_back = True
+        for run in self.runs.values():
+            if not run.resumed:
+                run.nudge()
 
     @callback
     def _started(self, _hass: HomeAssistant) -> None:
@@ -255,8 +262,8 @@ class Engine:
     # For runs
 
     def ready_for(self, run: Run) -> bool:
-        """Tell whether a run may go on. A stored one waits for the start."""
-        return self.ready or not run.resumed
+        """Tell whether a run may go on. A stored one waits for the whole start."""
+        return self.ready or (self._helpers_back and not run.resumed)
 
     def warming(self, run: Run) -> bool:
         """Tell whether a run's entities may still be coming back from a start."""
@@ -369,6 +376,7 @@ class Engine:
         if error := self.journal.error:
             _LOGGER.error("%s", error)
         else:
+            _LOGGER.info("The ledger can be written again")
             self.spawn(upkeep.set_seal(self, intact=True))
             for run in self.runs.values():
                 if run.parked:

@@ -58,6 +58,9 @@ async def run_block(
                 winddown.add(run, lookahead.within(spot))
         frame["i"] += 1
         del frame["s"]
+        if run.steps and run.parked:
+            # This step may have switched something on since the wind-down was drawn up.
+            winddown.park(run, lookahead.of_run(run, with_finally=True))
         if "wound" in run.cursor:
             # A parked step was settled after its wind-down began. That ends the run.
             await ending.pause(strand)
@@ -69,7 +72,7 @@ async def _may_begin(spot: Spot) -> bool:
     """Wait until the run may go on, and tell whether the step is enabled."""
     strand, run = spot.strand, spot.run
     strand.check()
-    if run.steps or "wound" in run.cursor or (run.resumed and not run.engine.ready):
+    if run.steps or "wound" in run.cursor or not run.engine.ready:
         await ending.pause(strand)
     if run.engine.warming(run):
         await entity_wait.for_reads(spot)

@@ -173,7 +173,7 @@ class Lanes:
         if ticket is None or "admitted" in ticket.turn:
             return
         run = ticket.run
-        can_begin = run.record.outcome is None and run.engine.ready_for(run)
+        can_begin = run.record.outcome is None and (run.engine.ready or not run.resumed)
         if can_begin or ticket.cut_short:
             on_time = run.engine.clock.now() - late
             ticket.turn["should_have"] = max(on_time, ticket.turn["since"])

@@ -51,7 +51,7 @@ class Run:
         *("_announced", "_collected", "_record_stale", "_watchers", "accepted"),
         *("announced_status", "closed", "context", "cursor", "engine", "finished"),
         *("plan", "record", "resumed", "slots", "steps", "strand", "ticket", "void"),
-        *("cleanups", "last_call", "winder"),
+        *("_begun", "cleanups", "last_call", "winder"),
     )
 
     def __init__(self, engine: Engine, record: RunRecord, plan: Plan) -> None:
@@ -81,6 +81,7 @@ class Run:
         self.finished = False
         self.closed = False
         self.announced_status: RunStatus | None = None
+        self._begun: list[Step] = []
         self._record_stale = False
         self._collected: tuple[Any, ...] = ()
         self._announced: tuple[Any, ...] = ()
@@ -99,6 +100,10 @@ class Run:
         if self.void:
             batch.forget(record.id)
             return
+        # The cursor must not name a step that the ledger lacks.
+        while self._begun:
+            if (step := self._begun.pop()).id not in batch.steps:
+                batch.steps[step.id] = step.as_row()
         summary = self.refresh()
         if self._record_stale or summary != self._collected:
             self._record_stale, self._collected = False, summary
@@ -196,6 +201,7 @@ class Run:
         id_ = record.id << STEP_BITS | record.step_count
         record.step_count += 1
         step = self.steps[id_] = Step(id_, step_id, action, self.engine.clock.now())
+        self._begun.append(step)
         return step
 
     def save_step(self, step: Step) -> None:

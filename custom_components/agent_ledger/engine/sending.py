@@ -20,7 +20,7 @@ from .. import rules
 from ..model.commands import Call, Command, Effect, Kind
 from ..model.errors import LedgerError, StorageError
 from ..model.records import Step
-from . import authority, evidence, touches, upkeep, winddown
+from . import authority, evidence, lookahead, touches, upkeep, winddown
 from .halts import Stopped
 from .nodes import copy_tree
 from .strand import Strand
@@ -75,6 +75,7 @@ async def _write_ahead(
         winddown.commanded(run, effects)
     if command.kind not in (Kind.MESSAGE, Kind.READ):
         strand.pace["resting"] = cleanup
+    run.engine.delivery.yield_to(effects)
     run.engine.helpers.note(command)
     run.save_step(step)
     failed = False
@@ -82,7 +83,13 @@ async def _write_ahead(
         await run.engine.journal.commit()
     except StorageError:
         run.engine.refuse_if_new(run)
-        if not (failed := not cleanup):
+        failed = not cleanup or (
+            strand is not run.winder
+            and winddown.is_power_cycle(
+                run, lookahead.of_run(run, with_finally=True), effects
+            )
+        )
+        if not failed:
             await upkeep.set_seal(run.engine, intact=False)
     if failed or strand.stopped:
         step.attempts -= 1
@@ -115,6 +122,9 @@ async def send(
             if run.stopping:
                 # An integration that is shutting down says little by failing.
                 raise Stopped from err
+            if sender and isinstance(err, StorageError) and engine.journal.error:
+                # The run that the step was to start could not be stored.
+                raise NotRecorded from err
             if not is_refusal(err):
                 lost = [effect for effect in effects if effect.subject in owed]
                 engine.delivery.owe(run, step, lost)

@@ -91,8 +91,6 @@ class Strand:
         run.cursor["answered"] = at
         run.cursor.pop("late", None)
         self.pace.update(at=at, late=0)
-        if at >= run.engine.recovery.report.at:
-            run.cursor.pop("blind", None)
 
     def _forgive(self) -> None:
         if self.pace["at"] < (answered := self.run.cursor.get("answered", 0)):
@@ -112,9 +110,9 @@ class Strand:
         return not (self._waiter is None or self._waiter.done() or self._brief)
 
     async def until_started(self) -> None:
-        """Hold a stored run back until Home Assistant has started."""
+        """Hold the run back until Home Assistant has started far enough."""
         if not self.run.engine.ready_for(self.run):
-            await self.wait(lambda: self.run.engine.ready, brief=True)
+            await self.wait(lambda: self.run.engine.ready_for(self.run), brief=True)
 
     def check(self) -> None:
         """Raise if the strand was stopped."""

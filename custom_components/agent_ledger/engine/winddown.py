@@ -39,11 +39,28 @@ def commands_in(outlook: Outlook) -> Iterator[Cleanup]:
             yield Cleanup(ahead.step_id, order, sendable, ahead.due, ahead.chain)
 
 
+def _switches_on(effect: Effect) -> bool:
+    return not effect.rest and "state" in (effect.want or ())
+
+
+def is_power_cycle(run: Run, outlook: Outlook, effects: list[Effect]) -> bool:
+    """Tell whether an entity is only brought to rest to be put back as it was found."""
+    last = {e.subject: e for ahead in outlook.commands for e in ahead.effects}
+    return any(
+        effect.rest
+        and (later := last.get(effect.subject))
+        and _switches_on(later)
+        and touches.undoes(run, later)
+        for effect in effects
+    )
+
+
 def _needed(run: Run, outlook: Outlook) -> list[Cleanup]:
     """Choose the clean-ups that take each touched entity to where the plan leaves it.
 
     Those are the ones up to and including its first rest, and the ones after its last:
-    what lies between would only switch it on to switch it off again.
+    what lies between would only switch it on to switch it off again. One that the plan
+    leaves on, as it was found, is not switched off on the way.
     """
     # None of a void run's intents reached the disk, so none of its commands left.
     touched = {} if run.void else touches.touched(run)
@@ -55,9 +72,12 @@ def _needed(run: Run, outlook: Outlook) -> list[Cleanup]:
     for subject, found in by_subject.items():
         touch = touched[subject]
         last_rest = max((i for i, e in enumerate(found) if e.effect.rest), default=-1)
+        ends_on = any(_switches_on(each.effect) for each in found[last_rest + 1 :])
         for index, each in enumerate(found):
             in_between = touch["rest"] and index < last_rest
             if not each.effect.rest and (in_between or "behind" in run.cursor):
+                continue
+            if each.effect.rest and ends_on and "behind" not in run.cursor:
                 continue
             if touches.is_needed(touch, each.effect):
                 touch = touches.after(touch, each.effect)

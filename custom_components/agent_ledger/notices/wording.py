@@ -12,7 +12,7 @@ from homeassistant.core import HomeAssistant
 from homeassistant.helpers import translation
 from homeassistant.util import dt as dt_util
 
-from ..engine import views
+from ..engine import outside, views
 from ..engine.engine import Engine
 from ..model.records import RunRecord, Step
 from ..model.secrets import Redactor
@@ -122,7 +122,8 @@ def _choices(step: Step) -> dict[Resolution, str]:
         return {Resolution.RETRY: "go_on", Resolution.SKIP: "end"}
     if step.reason in (Reason.LATE, Reason.GUARDED_LATE):
         return {Resolution.RETRY: "send", Resolution.SKIP: "skip"}
-    return {Resolution.DONE: "done", Resolution.RETRY: "retry", Resolution.SKIP: "skip"}
+    retry = "try_again" if step.action == outside.PROGRAM else "retry"
+    return {Resolution.DONE: "done", Resolution.RETRY: retry, Resolution.SKIP: "skip"}
 
 
 def describe(
@@ -138,6 +139,8 @@ def describe(
     return Description(
         say(hass, "restored")
         if step.reason is Reason.RESTORED
+        else quote(step.step_id)
+        if step.action == outside.PROGRAM
         else intent(hass, step.action, targets, quote),
         views.words(hass, f"reason_{step.reason}") if step.reason else "",
         " ".join(shows(engine, entity_id, quote) for entity_id in entities_of(step)),
