@@ -1,0 +1,1 @@
+"""How time, memory and disk writes grow with the ledger."""
