@@ -6,10 +6,16 @@ When it jumps ahead, alarms are aimed again.
 
 import asyncio
 from collections.abc import Callable
+import heapq
+from itertools import count
 import time
 
 _TOLERANCE = 2
 _CHECK_SECONDS = 10
+_RINGS_PER_TURN = 250
+
+# When, a number that keeps equal times in order, and what to call.
+type _Alarm = tuple[float, int, Callable[[], None]]
 
 
 class Clock:
@@ -19,8 +25,11 @@ class Clock:
         self._loop = asyncio.get_running_loop()
         # What to add to the event loop's monotonic time.
         self._offset = time.time() - self._loop.time()
-        self._aimed_with = self._offset
-        self._alarms: dict[Callable[[], None], tuple[float, asyncio.TimerHandle]] = {}
+        self._alarms: dict[Callable[[], None], _Alarm] = {}
+        # Cleared alarms stay in here until they are due, or outnumber the others.
+        self._heap: list[_Alarm] = []
+        self._order = count()
+        self._timer: asyncio.TimerHandle | None = None
         self._check: asyncio.TimerHandle | None = None
 
     def now(self) -> float:
@@ -48,24 +57,44 @@ class Clock:
 
     def set_alarm(self, due: float, ring: Callable[[], None]) -> None:
         """Call `ring` at `due`. The caller clears the alarm, rung or not."""
-        self._alarms[ring] = (due, self._loop.call_later(due - self.now(), ring))
+        alarm = self._alarms[ring] = (due, next(self._order), ring)
+        heapq.heappush(self._heap, alarm)
+        if self._heap[0] is alarm:
+            self._aim()
         if self._check is None:
-            self._aimed_with = self._offset
             self._check = self._loop.call_later(_CHECK_SECONDS, self._aim_again)
 
     def clear_alarm(self, ring: Callable[[], None]) -> None:
         """Undo `set_alarm`, if it was called."""
-        if alarm := self._alarms.pop(ring, None):
-            alarm[1].cancel()
+        self._alarms.pop(ring, None)
+        if len(self._heap) > 2 * len(self._alarms):
+            self._heap = [*self._alarms.values()]
+            heapq.heapify(self._heap)
+            self._aim()
         if not self._alarms and self._check:
             self._check.cancel()
             self._check = None
 
+    def _aim(self) -> None:
+        """Set the one timer, for the first alarm."""
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+        if self._heap:
+            due = self._heap[0][0]
+            self._timer = self._loop.call_later(due - self.now(), self._ring, due)
+
+    def _ring(self, aimed_at: float) -> None:
+        now = max(aimed_at, self.now())
+        for _ in range(_RINGS_PER_TURN):
+            if not self._heap or self._heap[0][0] > now:
+                break
+            alarm = heapq.heappop(self._heap)
+            if self._alarms.get(ring := alarm[2]) is alarm:
+                del self._alarms[ring]
+                ring()
+        self._aim()
+
     def _aim_again(self) -> None:
         self._check = self._loop.call_later(_CHECK_SECONDS, self._aim_again)
-        self.now()
-        if abs(self._offset - self._aimed_with) > _TOLERANCE:
-            self._aimed_with = self._offset
-            for ring, (due, timer) in list(self._alarms.items()):
-                timer.cancel()
-                self.set_alarm(due, ring)
+        self._aim()

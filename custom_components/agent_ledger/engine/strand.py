@@ -30,7 +30,7 @@ class Strand:
 
     __slots__ = (
         *("_brief", "_waiter", "children", "limit", "pace", "parent", "patience"),
-        *("run", "script_ended", "scripts", "stopped", "unreached"),
+        *("_rang", "run", "script_ended", "scripts", "stopped", "unreached"),
     )
 
     def __init__(
@@ -50,8 +50,8 @@ class Strand:
         # The time limit of the call in flight, and how long a stop lets it go on.
         self.limit: asyncio.Timeout | None = None
         self.patience = 0.0
-        self._waiter: asyncio.Future[bool] | None = None
-        self._brief = False
+        self._waiter: asyncio.Future[None] | None = None
+        self._brief = self._rang = False
         if parent:
             parent.children.append(self)
 
@@ -140,12 +140,14 @@ class Strand:
     @callback
     def wake(self, _event: Event[EventStateChangedData] | None = None) -> None:
         """Have the strand look again at what it waits for."""
-        if self._waiter and not self._waiter.done():
-            self._waiter.set_result(False)
+        waiter, self._waiter = self._waiter, None
+        if waiter and not waiter.done():
+            self.run.engine.turnstile.wake(waiter)
 
     def _ring(self) -> None:
-        if self._waiter and not self._waiter.done():
-            self._waiter.set_result(True)
+        if self._waiter:
+            self._rang = True
+            self.wake()
 
     async def wait(
         self,
@@ -171,10 +173,11 @@ class Strand:
             unsubscribe = entities and async_track_state_change_event(
                 engine.hass, entities, self.wake
             )
-            self._waiter, self._brief = engine.hass.loop.create_future(), brief
+            waiter = self._waiter = engine.hass.loop.create_future()
+            self._brief, self._rang = brief, False
             self.run.paused(brief=brief)
             try:
-                rang = await self._waiter
+                await waiter
             finally:
                 self._waiter = None
                 engine.clock.clear_alarm(self._ring)
@@ -183,6 +186,6 @@ class Strand:
             if engine.turnstile.spent():
                 await engine.turnstile.wait()
             self.check()
-            if rang and deadline == current():
+            if self._rang and deadline == current():
                 return bool(until())
         return True

@@ -15,6 +15,7 @@ class Turnstile:
         self._loop = asyncio.get_running_loop()
         self._ends: float | None = None
         self._queue: deque[asyncio.Future[None]] = deque()
+        self._woken = 0
 
     def spent(self) -> bool:
         """Tell whether runs have had their share of this turn of the event loop."""
@@ -29,8 +30,17 @@ class Turnstile:
         self._queue.append(future := self._loop.create_future())
         return future
 
+    def wake(self, waiter: asyncio.Future[None]) -> None:
+        """End a wait. Of a crowd that is woken together, most go on in later turns."""
+        self.spent()
+        self._woken += 1
+        if self._woken > _LET_THROUGH:
+            self._queue.append(waiter)
+        else:
+            waiter.set_result(None)
+
     def _next_turn(self) -> None:
-        self._ends = None
+        self._ends, self._woken = None, 0
         for _ in range(min(_LET_THROUGH, len(self._queue))):
             if not (future := self._queue.popleft()).done():
                 future.set_result(None)
