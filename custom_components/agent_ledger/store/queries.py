@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 import json
 from typing import Any, NamedTuple
 
@@ -13,6 +13,11 @@ from ..model.records import STEP_BITS, Row, RunRecord, Step
 from ..model.status import RunStatus
 
 _IN_LIST = "IN (SELECT value FROM json_each(?))"
+# By filter: the table whose index answers it, and that table's name for a run's ID.
+_FILTERS = dict.fromkeys(("status", "key", "user_id", "speaker"), ("runs", "id")) | {
+    "entity_id": ("touches", "run")
+}
+_NEXT = "best - (best IS tried)"
 
 
 class OpenRun(NamedTuple):
@@ -120,29 +125,34 @@ class RunFilter:
 
 def list_runs(db: Connection, which: RunFilter) -> list[RunRecord]:
     """Read runs, newest first."""
-    tables, newest = "runs", "id"
-    if which.entity_id is not None:
-        tables, newest = "touches CROSS JOIN runs ON id = run", "run"
-    first_since = "SELECT id FROM runs WHERE created >= ? ORDER BY created LIMIT 1"
     found: list[Row] = []
     # One query for each status, so that each is answered in order from an index.
     statuses: set[str | None] = {*which.statuses}
     for status in statuses or {None}:
-        tests = {
-            "status = ?": status,
-            "key = ?": which.key,
-            "user_id = ?": which.user_id,
-            "speaker = ?": which.speaker,
-            "entity_id = ?": which.entity_id,
-            f"{newest} >= ({first_since})": which.since,
-            "+created >= ?": which.since,
-            f"{newest} < ?": which.before,
-        }
-        tests = {sql: value for sql, value in tests.items() if value is not None}
-        found += db.execute(
-            f"SELECT runs.* FROM {tables} WHERE {' AND '.join(tests) or 'true'}"
-            f" ORDER BY {newest} DESC LIMIT ?",
-            [*tests.values(), which.limit],
-        ).fetchall()
+        values = asdict(which) | {"status": status}
+        found += db.execute(_listing(values), values).fetchall()
     found.sort(reverse=True)
     return [RunRecord.from_row(row) for row in found[: which.limit]]
+
+
+def _listing(values: dict[str, Any]) -> str:
+    """Write a query that leaps from index to index, down the runs' IDs.
+
+    Each filter names its newest run up to the one `tried`, and the oldest of those is
+    tried next. So the rarest filter sets the cost, which SQLite could not know.
+    """
+    seeks = [
+        f"(SELECT max({id_}) FROM {table} WHERE {name} = :{name} AND {id_} <= {_NEXT})"
+        for name, (table, id_) in _FILTERS.items()
+        if values[name] is not None
+    ] or [f"(SELECT max(id) FROM runs WHERE id <= {_NEXT})"]
+    oldest = "0"
+    if values["since"] is not None:
+        oldest = "SELECT id FROM runs WHERE created >= :since ORDER BY created LIMIT 1"
+    return f"""WITH RECURSIVE leaps (tried, best) AS (
+            SELECT NULL, coalesce(:before, 1 << {STEP_BITS}) - 1
+            UNION ALL SELECT {_NEXT}, min({_NEXT}, {", ".join(seeks)})
+            FROM leaps WHERE best >= ({oldest})
+        )
+        SELECT runs.* FROM leaps CROSS JOIN runs ON id = best
+        WHERE best = tried AND (:since IS NULL OR created >= :since) LIMIT :limit"""
