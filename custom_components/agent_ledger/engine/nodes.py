@@ -23,10 +23,9 @@ from ..model import codec
 from ..model.commands import Call
 from ..model.errors import Refused
 from .schemas import ASK, IN_PLAN_KEYS, STEP
+from .validation import Path, validate
 
 MAX_NESTING = 32
-
-type Path = tuple[str | int, ...]
 
 
 @dataclass(slots=True, eq=False)
@@ -165,8 +164,17 @@ def _bad_step(path: Path, err: Exception) -> Refused:
 
 def build(step: Any, path: Path) -> Node:
     """Turn one top-level step, as it was written, into a node."""
+    built: list[Node] = []
+    for _ in build_into(built, copy_tree(step), path):
+        pass
+    return built[0]
+
+
+def build_into(block: list[Node], step: Any, path: Path) -> Iterator[None]:
+    """Add a top-level step's node, pausing at each step in it. `step` is used up."""
     try:
-        return _node(cv.script_action(copy_tree(step)), path, depth=1)
+        config = yield from validate(step)
+        yield from _add(block, config, path, depth=1)
     except probatio.Invalid as err:
         raise _bad_step(path, err) from err
 
@@ -176,19 +184,21 @@ def build_variables(variables: Any, path: Path) -> Node:
     return build({"variables": variables}, path)
 
 
-def _node(config: ConfigType, path: Path, depth: int) -> Node:
+def _add(
+    block: list[Node], config: ConfigType, path: Path, depth: int
+) -> Iterator[None]:
     if depth > MAX_NESTING:
         raise Refused("too_deep", limit=MAX_NESTING)
     node = Node(cv.determine_script_action(config), config, path)
     for name, (where, steps) in _take_apart(node).items():
-        node.blocks[name] = [
-            _node(step, (*path, *where, index), depth + 1)
-            for index, step in enumerate(steps)
-        ]
+        inner = node.blocks[name] = []
+        for index, step in enumerate(steps):
+            yield from _add(inner, step, (*path, *where, index), depth + 1)
     if isinstance(action := config.get("action"), str) and action in (ASK, STEP):
         _check_in_plan_action(node, action)
     node.templates = [*templates_in([config, node.tests])]
-    return node
+    block.append(node)
+    yield
 
 
 def _take_apart(node: Node) -> dict[str, tuple[Path, list[ConfigType]]]:

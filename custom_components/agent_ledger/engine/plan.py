@@ -8,7 +8,7 @@ from homeassistant.core import HomeAssistant
 from ..model import codec
 from ..model.errors import LedgerError, Refused
 from ..model.records import RunRecord
-from .nodes import Path, format_path
+from .nodes import format_path
 from .routines import (
     MAX_PLAN_BYTES,
     Routine,
@@ -17,6 +17,7 @@ from .routines import (
     snapshot,
     snapshot_script,
 )
+from .validation import Path
 
 # Where a condition or a wait template belongs, and where only data can be.
 _TEMPLATED = {
@@ -36,6 +37,8 @@ def refuse_if_rendered(value: Any, path: Path, *, templated: bool = False) -> No
     if isinstance(value, dict):
         own = str(value.get("action")).endswith("agent_ledger.step")
         for key, item in value.items():
+            if key not in _TEMPLATED and not isinstance(item, dict | list):
+                continue
             if key not in _ONLY_DATA:
                 refuse_if_rendered(item, (*path, key), templated=key in _TEMPLATED)
             elif own and isinstance(item, dict) and "expect" in item:

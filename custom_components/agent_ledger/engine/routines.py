@@ -22,6 +22,8 @@ from .turnstile import SLICE_SECONDS
 MAX_PLAN_BYTES = 2**20
 # How much text of unused routines stays compiled, for the next run of the same plan.
 _KEEP_BYTES = 2**18
+# Longer text is read in a thread.
+_SHORT_BYTES = 2**15
 
 
 @dataclass(slots=True, eq=False)
@@ -36,7 +38,7 @@ class Routine:
     dependent: list[Node] = field(default_factory=list)
     # Every string that could name an entity or an action.
     mentions: set[str] = field(default_factory=set)
-    secrets: set[str] = field(default_factory=set)
+    secrets: tuple[str, ...] = ()
     # For a script: the name of its action, and its settings.
     action: str | None = None
     alias: str | None = None
@@ -45,12 +47,17 @@ class Routine:
     limit: int = DEFAULT_MAX
     users: int = 0
 
-    def compile(self, root: str) -> Iterator[None]:
-        """Build the nodes, pausing after each top-level step."""
-        source = codec.loads(self.text)
-        self.fingerprint = codec.digest(source)
-        self.secrets = secrets.find(source)
-        self.mentions = {*_mentions(source)}
+    def read(self) -> Any:
+        """Take what needs only the text, and return its source. Any thread may."""
+        with nodes.refusing_depth():
+            source = codec.loads(self.text)
+            self.fingerprint = codec.digest(source)
+            self.secrets = tuple(secrets.find(source))
+            self.mentions = {*_mentions(source)}
+        return source
+
+    def compile(self, source: Any, root: str) -> Iterator[None]:
+        """Build the nodes, pausing after each step."""
         self.action, self.alias = source.get("action"), source.get("alias")
         self.mode = Mode(source.get("mode", Mode.SINGLE))
         self.limit = int(source.get("max", DEFAULT_MAX))
@@ -58,9 +65,12 @@ class Routine:
             self.variables = nodes.build_variables(source["variables"], (root,))
         steps = source["sequence"] or []
         for index, step in enumerate(steps if isinstance(steps, list) else [steps]):
-            self.nodes.append(node := nodes.build(step, (root, index)))
-            self.dependent += [n for n in node.walk() if n.needs_integrations]
-            yield
+            yield from nodes.build_into(self.nodes, step, (root, index))
+            self.dependent += [n for n in self.nodes[-1].walk() if n.needs_integrations]
+
+
+def _blank(text: str) -> Routine:
+    return Routine(blake2b(text.encode(), digest_size=16).hexdigest(), text)
 
 
 def _mentions(value: Any) -> Iterator[str]:
@@ -109,9 +119,15 @@ class Routines:
 
     async def get(self, text: str, root: str) -> Routine:
         """Return a routine, without holding up the event loop for a long one."""
-        loop = asyncio.get_running_loop()
+        if text in self._by_text:
+            return self._hold(text)
+        loop, routine = asyncio.get_running_loop(), _blank(text)
+        if len(text) > _SHORT_BYTES:
+            source = await loop.run_in_executor(None, routine.read)
+        else:
+            source = routine.read()
         pause_at = loop.time() + SLICE_SECONDS
-        for _ in self._compile(text, root):
+        for _ in self._compile(routine, source, root):
             if loop.time() > pause_at:
                 await asyncio.sleep(0)
                 pause_at = loop.time() + SLICE_SECONDS
@@ -119,8 +135,10 @@ class Routines:
 
     def get_now(self, text: str, root: str) -> Routine:
         """Return a routine at once."""
-        for _ in self._compile(text, root):
-            pass
+        if text not in self._by_text:
+            routine = _blank(text)
+            for _ in self._compile(routine, routine.read(), root):
+                pass
         return self._hold(text)
 
     def release(self, routine: Routine) -> None:
@@ -149,16 +167,13 @@ class Routines:
             self._unused_bytes -= len(text)
         return routine
 
-    def _compile(self, text: str, root: str) -> Iterator[None]:
-        if text in self._by_text:
-            return
-        routine = Routine(blake2b(text.encode(), digest_size=16).hexdigest(), text)
+    def _compile(self, routine: Routine, source: Any, root: str) -> Iterator[None]:
         try:
             with nodes.refusing_depth():
-                yield from routine.compile(root)
+                yield from routine.compile(source, root)
         except Refused as err:
             raise err.redacted(routine.secrets) from None
-        self._by_text.setdefault(text, routine)
+        self._by_text.setdefault(routine.text, routine)
 
 
 async def check(steps: Any, root: str) -> None:
