@@ -131,6 +131,7 @@ class _Reader:
         self.outlook = Outlook()
         self.budget = _BUDGET
         self.scripts_read: set[tuple[str, str]] = set()
+        self.described: dict[str, Command] = {}
 
     def start(self, scope: Scope) -> _Way:
         return _Way(scope.variables(), self.now, None)
@@ -145,10 +146,10 @@ class _Reader:
 
     def node(self, node: Node, state: dict[str, Any], way: _Way, step_id: str) -> None:
         self.budget -= 1
-        with _IF_IT_RENDERS:
-            enabled = node.config.get("enabled", True)
-            if not state and not render_complex(enabled, way.variables):
-                return
+        if not state and "enabled" in node.config:
+            with _IF_IT_RENDERS:
+                if not render_complex(node.config["enabled"], way.variables):
+                    return
         step = self.run.steps.get(state.get("step", -1))
         match node.kind:
             case cv.SCRIPT_ACTION_REPEAT:
@@ -318,9 +319,15 @@ class _Reader:
             ]
             self._sight(step.command._replace(effects=effects), way, step_id)
         elif call and not self._starts_scripts(call, way, step_id):
-            self._sight(touches.effects_of(self.run, call), way, step_id)
+            self._sight(self._describe(call), way, step_id)
         elif not call:
             self._sight(Command(Call("", {}), Kind.OPAQUE, []), way, step_id)
+
+    def _describe(self, call: Call) -> Command:
+        """Describe each call once: nothing in the home changes during a reading."""
+        if (text := repr(call)) not in self.described:
+            self.described[text] = touches.effects_of(self.run, call)
+        return self.described[text]
 
     def _starts_scripts(self, call: Call, way: _Way, step_id: str) -> bool:
         scripts = []

@@ -4,7 +4,7 @@ They are stored with the run, so a wind-down survives what a run does.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 
 from ..model.cleanups import Cleanup
@@ -31,10 +31,12 @@ def _save(run: Run, cleanups: Iterable[Cleanup]) -> None:
     run.engine.wind_down(run)
 
 
-def commands_in(outlook: Outlook) -> Iterator[Cleanup]:
-    """Yield every effect ahead, as the clean-up that it would be."""
+def commands_in(
+    outlook: Outlook, wanted: Callable[[Effect], bool] | None = None
+) -> Iterator[Cleanup]:
+    """Yield the effects ahead, each as the clean-up that it would be."""
     for order, ahead in enumerate(outlook.commands):
-        for effect in ahead.effects:
+        for effect in filter(wanted, ahead.effects):
             sendable = replace(effect, cleanup=not effect.guarded)
             yield Cleanup(ahead.step_id, order, sendable, ahead.due, ahead.chain)
 
@@ -65,8 +67,9 @@ def _needed(run: Run, outlook: Outlook) -> list[Cleanup]:
     # None of a void run's intents reached the disk, so none of its commands left.
     touched = {} if run.void else touches.touched(run)
     by_subject = defaultdict[str, list[Cleanup]](list)
-    for each in sorted(commands_in(outlook), key=lambda each: each.due):
-        if each.effect.subject in touched and touches.undoes(run, each.effect):
+    ahead = commands_in(outlook, lambda effect: effect.subject in touched)
+    for each in sorted(ahead, key=lambda each: each.due):
+        if touches.undoes(run, each.effect):
             by_subject[each.effect.subject].append(each)
     needed = []
     for subject, found in by_subject.items():
