@@ -84,15 +84,21 @@ async def _shown_all(
 ) -> View:
     """Return the newest run whole, and all of them in brief under `runs`."""
     newest = await _shown(engine, call, records[-1]) if records else {}
-    return newest | {"runs": [views.summary(call.hass, record) for record in records]}
+    runs = []
+    for record in records if call.return_response else ():
+        runs.append(views.summary(call.hass, record))
+        if engine.turnstile.spent():
+            await engine.turnstile.wait()
+    return newest | {"runs": runs}
 
 
 async def _cancel(runtime: Runtime, caller: Caller, call: ServiceCall) -> View:
     engine, clean_up = runtime.engine, call.data["clean_up"]
     records, runs = await _chosen(engine, caller, call)
     if not clean_up:
-        for record in records:
-            engine.delivery.release(run_id=record.run_id)
+        owing = {debt.run_id for debt in engine.delivery.debts}
+        for run_id in owing.intersection(record.run_id for record in records):
+            engine.delivery.release(run_id=run_id)
     await controls.cancel(engine, runs, clean_up=clean_up)
     return await _shown_all(engine, call, records)
 

@@ -35,6 +35,7 @@ async def await_answer(strand: Strand, step: Step) -> dict[str, Any]:
     if "approval_id" not in facts:
         # The token lets a tap on a phone's notification answer, once.
         facts.update(approval_id=ulid_now(), token=token_urlsafe())
+        run.engine.askers.add(run)
         run.save_step(step)
     await strand.wait(lambda: "answer" in facts, due=facts["due"])
     await strand.until_started()

@@ -11,6 +11,7 @@ from homeassistant.helpers import config_validation as cv
 from ..home import targets
 from ..model.status import Reason, RunStatus
 from . import authority, ending
+from .run import Run
 
 if TYPE_CHECKING:
     from .engine import Engine
@@ -24,6 +25,11 @@ def _may_switch_off(data: Mapping[str, Any]) -> bool:
         "automation",
         "script",
     )
+
+
+def _turn_off(run: Run) -> None:
+    if run.record.outcome is None:
+        ending.end(run, RunStatus.CANCELLED, Reason.TURNED_OFF)
 
 
 class Callers:
@@ -65,12 +71,12 @@ class Callers:
             or hass.states.is_state(entity_id, STATE_ON)
             if await authority.may_control(hass, event.context, entity_id)
         }
-        for run in reversed([*engine.runs.values()]):
-            record = run.record
-            if record.outcome is None and not off.isdisjoint(
-                (record.origin, record.script)
-            ):
-                ending.end(run, RunStatus.CANCELLED, Reason.TURNED_OFF)
+        runs = [
+            run
+            for run in reversed(engine.runs.values())
+            if run.record.origin in off or run.record.script in off
+        ]
+        await engine.for_each(runs, _turn_off)
         for entity_id in off:
             for ticket in engine.lanes.tickets(entity_id):
                 if ticket.cut_short:

@@ -75,12 +75,15 @@ async def start(
 
 async def cancel(engine: Engine, runs: list[Run], *, clean_up: bool = True) -> None:
     """End runs. Newest first, so that none in a queue gets its turn on the way."""
-    for run in reversed(runs):
+
+    def end(run: Run) -> None:
         if run.record.outcome and run.steps and run.idle and run.record.due is None:
             # Its `finally` waits for something that may never come.
             ending.abandon_finally(run)
         if not run.closed:
             ending.end(run, RunStatus.CANCELLED, Reason.CANCELLED, clean_up=clean_up)
+
+    await engine.for_each(reversed(runs), end)
     await settle(engine, runs)
 
 
@@ -102,7 +105,8 @@ async def reschedule(
 ) -> None:
     """Move each run's current deadline: that of its wind-down, if it has one."""
     now = engine.clock.now()
-    for run in runs:
+
+    def move(run: Run) -> None:
         step = _movable(run)
         winding = bool(run.wind) and (step is None or bool(run.parked))
         if winding:
@@ -110,7 +114,7 @@ async def reschedule(
         elif step:
             due = step.facts["due"]
         else:
-            continue
+            return
         moved = max(now, due + by if at is None else engine.clock.from_wall(at))
         if winding:
             winddown.reschedule(run, moved - due)
@@ -118,6 +122,8 @@ async def reschedule(
             step.facts["due"] = max(now, step.facts["due"] + moved - due)
             run.save_step(step)
         run.nudge()
+
+    await engine.for_each(runs, move)
     await settle(engine, runs)
 
 

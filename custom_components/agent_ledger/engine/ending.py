@@ -20,6 +20,7 @@ def park(run: Run, step: Step, reason: Reason) -> None:
     step.facts.setdefault("parked", token_urlsafe())
     step.facts.setdefault("asked", run.engine.clock.now())
     step.facts["reviewed"] = True
+    run.engine.askers.add(run)
     run.save_step(step)
     if first:
         winddown.park(run, lookahead.of_run(run, with_finally=True))

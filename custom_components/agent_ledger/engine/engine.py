@@ -2,10 +2,11 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterable, Iterator
 import contextvars
 from datetime import datetime
 from functools import partial
+from itertools import batched
 import logging
 import math
 from pathlib import Path
@@ -53,6 +54,7 @@ from .turnstile import Turnstile
 _LOGGER = logging.getLogger(__name__)
 
 _HELPER = "helper"
+_LOT = 50
 
 
 class Engine:
@@ -79,6 +81,8 @@ class Engine:
         self.callers = Callers(self)
         # Open runs by `run_id`, oldest first. One leaves once its end is on disk.
         self.runs: dict[str, Run] = {}
+        # Those of them that have ever parked or asked for approval.
+        self.askers: set[Run] = set()
         # How many open runs were last announced with each status.
         self.counts = Counter[RunStatus]()
         # The steps between the commit of their intent and the return of their call.
@@ -251,7 +255,7 @@ class Engine:
     def questions(self) -> Iterator[tuple[Run, Step]]:
         """Yield the parked steps and unexpired approvals that nobody has answered."""
         now = self.clock.now()
-        for run in self.runs.values():
+        for run in sorted(self.askers, key=lambda run: run.record.id):
             for step in run.steps.values():
                 facts = step.facts
                 if "answer" not in facts and (
@@ -308,6 +312,22 @@ class Engine:
         task.add_done_callback(self._task_done)
         return task
 
+    async def for_each[T](self, items: Iterable[T], act: Callable[[T], object]) -> None:
+        """Act on a few items at once, or on a crowd over many turns and commits.
+
+        A caller that is cancelled does not leave the rest undone.
+        """
+
+        async def in_lots() -> None:
+            for number, lot in enumerate(batched(items, _LOT, strict=False)):
+                if number:
+                    await self.journal.flush()
+                    await asyncio.sleep(0)
+                for item in lot:
+                    act(item)
+
+        await asyncio.shield(self.spawn(in_lots()))
+
     def _task_done(self, task: asyncio.Task[None]) -> None:
         self._tasks.discard(task)
         if not task.cancelled() and (error := task.exception()):
@@ -318,6 +338,8 @@ class Engine:
         self.runs[run.record.run_id] = run
         if run.announced_status:
             self.counts[run.announced_status] += 1
+        if run.steps and (run.parked or run.asking):
+            self.askers.add(run)
         admission.join_lane(run)
         self.wind_down(run)
         self.spawn(course.follow(run))
@@ -351,6 +373,7 @@ class Engine:
 
     def _evict(self, run: Run) -> None:
         del self.runs[run.record.run_id]
+        self.askers.discard(run)
         run.plan.release()
 
     def announce(self, run: Run, status: RunStatus, closed: bool) -> None:

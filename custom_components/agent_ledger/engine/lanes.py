@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice, takewhile
 from typing import Any
 
 from ..model.commands import Kind
@@ -89,12 +90,11 @@ class Lanes:
         limit = 1 if mode is Mode.SINGLE else limit
         if mode is Mode.RESTART or limit is None:
             return None
-        holders = [
-            ticket.run
-            for ticket in self._lanes.get(key, ())
-            if ticket.is_under_way and not ticket.is_part_of(invocation)
-        ]
-        return holders[0] if len(holders) >= limit else None
+        if len(lane := self._lanes.get(key, ())) < limit:
+            return None
+        others = (t for t in lane if t.is_under_way and not t.is_part_of(invocation))
+        holders = [*islice(others, limit)]
+        return holders[0].run if len(holders) == limit else None
 
     def join(self, ticket: Ticket) -> None:
         """Stand in a lane. A new ticket replaces those that its mode says."""
@@ -145,9 +145,10 @@ class Lanes:
     def advance_all(self, run: Run) -> None:
         """Let the next ones in, behind a run that has parked or finished."""
         for key in {*run.plan.scripts, run.record.key or ""}:
-            if ticket := next(
-                (t for t in self._lanes.get(key, ()) if t.run is run), None
-            ):
+            lane = self._lanes.get(key, ())
+            if run.ticket and run.ticket in lane:
+                self._moved(run.ticket, run.late)
+            elif ticket := next((t for t in lane if t.run is run), None):
                 self._moved(ticket, run.late)
 
     def resume(self) -> None:
@@ -189,9 +190,7 @@ class Lanes:
         # A run that begins later would leave things on until then.
         begins = run.record.start_at or 0
         heir = run if begins <= run.engine.clock.now() else None
-        for other in self._lanes[ticket.key].copy():
-            if other is ticket:
-                break
+        for other in [*takewhile(lambda t: t is not ticket, self._lanes[ticket.key])]:
             if "later" in other.turn or (
                 ticket.is_block and other.is_part_of(ticket.invocation)
             ):
