@@ -105,20 +105,22 @@ async def memory(folder: Path, _args: argparse.Namespace) -> None:
             return await resident(hub)
 
     async def added_by(workload: str) -> float:
-        async with booted(folder) as hub:
+        async with booted(folder, full=True) as hub:
             before = await resident(hub)
             await perform(hub, workload, SIZES[-1])
             return await resident(hub) - before
 
     rows = []
-    for name, full in (("the default integrations", True), ("a minimal hub", False)):
+    for name, full in (("a minimal hub", False), ("the default integrations", True)):
         bare, ours = await asyncio.gather(
             at_rest(ledger=False, full=full), at_rest(full=full)
         )
         rows.append([f"Idle, with {name} ({bare:.0f} MB)", f"{ours - bare:.1f}"])
     added = await asyncio.gather(added_by("wait"), added_by("wait_apart"))
     for name, more in zip(("100 plans", "a plan each"), added, strict=True):
-        rows.append([f"10,000 waiting runs, {name}", f"{ours - bare + more:.1f}"])
+        rows.append(
+            [f"That, and 10,000 waiting runs with {name}", f"{ours - bare + more:.1f}"]
+        )
     table(["Resident memory added", "MB"], rows)
 
 

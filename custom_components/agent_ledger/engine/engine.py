@@ -309,7 +309,7 @@ class Engine:
             work, loop=self.hass.loop, context=context, eager_start=True
         )
         self._tasks.add(task)
-        task.add_done_callback(self._task_done)
+        task.add_done_callback(self._task_done, context=context)
         return task
 
     async def for_each[T](self, items: Iterable[T], act: Callable[[T], object]) -> None:
