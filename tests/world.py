@@ -220,7 +220,8 @@ class World:
             engine = getattr(self.entry, "runtime_data", None) and self.engine
             quiet += 1
             if engine and not self.dead:
-                if engine.journal._writing or engine.turnstile._queue:
+                turnstile = engine.turnstile
+                if engine.journal._writing or turnstile._queue or turnstile._crowd:
                     quiet = 0
                 await engine.db.read(lambda db: None)
 

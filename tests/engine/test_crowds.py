@@ -9,13 +9,15 @@ import probatio
 import pytest
 from sqlite_utils import Database
 
+from custom_components.agent_ledger.engine import turnstile
 from custom_components.agent_ledger.engine.nodes import copy_tree
 from custom_components.agent_ledger.engine.validation import validate
 from custom_components.agent_ledger.model.records import RunRecord
 from custom_components.agent_ledger.store import queries
 from custom_components.agent_ledger.store.batch import Batch
 from custom_components.agent_ledger.store.schema import MIGRATIONS
-from tests.world import delay, note, on
+from tests.store.test_full_disk import full_disk
+from tests.world import delay, for_a_while, note, on
 
 CROWD = 120
 LEAF, BAD = on("light.hall"), {"delay": "soon"}
@@ -33,6 +35,14 @@ async def test_a_crowd_of_delays_ends_whole_and_in_order(clocked):
     assert not clocked.notes
     await clocked.advance(2)
     assert clocked.notes == [*range(CROWD)]
+
+
+async def test_a_full_disk_holds_back_none_of_a_crowds_clean_ups(clocked, monkeypatch):
+    monkeypatch.setattr(turnstile, "_STEPS_PER_COMMIT", 5)
+    await start_crowd(clocked, for_a_while("light.hall"), mode="parallel")
+    with full_disk():
+        await clocked.advance(seconds=20 * 60 + 1)
+    assert clocked.received.count("turn_off light.hall") == CROWD
 
 
 async def test_a_long_queue_is_cancelled_even_if_its_canceller_is(world):

@@ -225,6 +225,8 @@ async def loops(rig: Rig, size: int) -> None:
 
 async def time_passes(rig: Rig, size: int) -> None:
     await wait(rig, size - _ROOM)
+    # Taking over the clocks is slow, once.
+    rig.skip(0)
     async with rig.meter.once("All delays end at once"):
         rig.skip(2 * HOUR)
         await rig.none_are("running", "waiting")

@@ -72,7 +72,7 @@ class Engine:
         self.db = Database(path, MIGRATIONS, on_damage)
         self.journal = Journal(self.db, self._disk_changed)
         self.clock = Clock()
-        self.turnstile = Turnstile()
+        self.turnstile = Turnstile(self.journal)
         self.home = Home(hass, settings.guarded)
         self.routines = Routines()
         self.lanes = Lanes()
@@ -183,11 +183,9 @@ class Engine:
         self.delivery.resume()
         self.lanes.resume()
         async_dispatcher_send(self.hass, signals.RECOVERY_CHANGED)
-        for run in [*self.runs.values()]:
+        for run in self.runs.values():
             if not run.idle or run.winder:
                 run.nudge()
-            if self.turnstile.spent():
-                await self.turnstile.wait()
         await self.recovery.sum_up()
         if not self.stopping:
             await self.journal.flush()

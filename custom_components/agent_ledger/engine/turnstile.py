@@ -4,18 +4,26 @@ import asyncio
 from collections import deque
 from time import perf_counter
 
+from ..store.journal import Journal
+
 SLICE_SECONDS = 0.004
 _LET_THROUGH = 32
+# All who share a commit go on in one turn, so a slow disk must not gather too many.
+_STEPS_PER_COMMIT = 150
 
 
 class Turnstile:
     """Work that finds the slice `spent` goes on in a later turn, in order."""
 
-    def __init__(self) -> None:
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
         self._loop = asyncio.get_running_loop()
         self._ends: float | None = None
         self._queue: deque[asyncio.Future[None]] = deque()
+        # The part of a crowd that is still to be woken, behind those in the queue.
+        self._crowd: deque[asyncio.Future[None]] = deque()
         self._woken = 0
+        self._held = False
 
     def spent(self) -> bool:
         """Tell whether runs have had their share of this turn of the event loop."""
@@ -31,18 +39,38 @@ class Turnstile:
         return future
 
     def wake(self, waiter: asyncio.Future[None]) -> None:
-        """End a wait. Of a crowd that is woken together, most go on in later turns."""
+        """End a wait. A crowd goes on over many turns, and a lone run overtakes it."""
         self.spent()
         self._woken += 1
         if self._woken > _LET_THROUGH:
-            self._queue.append(waiter)
+            self._crowd.append(waiter)
         else:
             waiter.set_result(None)
 
     def _next_turn(self) -> None:
-        self._ends, self._woken = None, 0
-        for _ in range(min(_LET_THROUGH, len(self._queue))):
-            if not (future := self._queue.popleft()).done():
-                future.set_result(None)
-        if self._queue:
+        self._ends = None
+        # Those woken straight after a crowd are more of it.
+        self._woken = _LET_THROUGH if self._woken > _LET_THROUGH else 0
+        room = max(1, _LET_THROUGH - len(self._queue))
+        _let_through(self._queue)
+        if self._crowd and not self._held:
+            if len(self._journal.pending.steps) > _STEPS_PER_COMMIT:
+                self._held = True
+                self._journal.commit().add_done_callback(self._committed)
+            else:
+                _let_through(self._crowd, room)
+        if self._queue or self._woken or (self._crowd and not self._held):
             self.spent()
+
+    def _committed(self, commit: asyncio.Future[None]) -> None:
+        # Go on even if it failed: clean-ups are still sent then.
+        commit.exception()
+        self._held = False
+        _let_through(self._crowd)
+        self.spent()
+
+
+def _let_through(queue: deque[asyncio.Future[None]], most: int = _LET_THROUGH) -> None:
+    for _ in range(min(most, len(queue))):
+        if not (future := queue.popleft()).done():
+            future.set_result(None)
