@@ -45,10 +45,8 @@ rules:
     status: done
     comment: The code owner is a placeholder until the project has a public address.
   log-when-unavailable:
-    status: exempt
-    comment: >-
-      No entity becomes unavailable. A failing disk is logged and raises a repair issue.
-      The optional embeddings server's state shows in the memory sensor.
+    status: done
+    comment: The disk and the embeddings server are logged when they fail and recover.
   parallel-updates: done
   reauthentication-flow:
     status: done

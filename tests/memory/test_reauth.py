@@ -1,4 +1,4 @@
-async def test_a_refused_key_is_asked_for_again(world, model):
+async def test_a_refused_key_is_asked_for_again(world, model, caplog):
     model.key = "new"
     await world.configure(
         embeddings_url=model.url, embeddings_model="m", embeddings_api_key="old"
@@ -6,6 +6,7 @@ async def test_a_refused_key_is_asked_for_again(world, model):
     await world.call("remember", text="The car is blue")
     await world.entry.runtime_data.memory.catch_up()
     await world.settle()
+    assert caplog.text.count("recalled by text alone") == 1
     flows = world.hass.config_entries.flow
     (flow,) = flows.async_progress()
 

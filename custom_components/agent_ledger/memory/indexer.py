@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from functools import partial
 from itertools import islice
+import logging
 import time
 
 from sqlite_utils import Database as Connection
@@ -13,6 +14,8 @@ from .embeddings import Embedded, Endpoint, EndpointError
 from .records import Kind
 from .text import passages
 from .vault import Vault
+
+_LOGGER = logging.getLogger(__name__)
 
 _PASSAGES_PER_COMMIT = 100
 _BATCH_SECONDS = 120
@@ -84,6 +87,8 @@ class Indexer:
         return time.monotonic() >= self._retry_at
 
     def _failed(self, err: EndpointError) -> None:
+        if self.problem is None:
+            _LOGGER.warning("Memory is recalled by text alone for now: %s", err)
         self.problem = err.translation_key
         self.retry_in = min(self.retry_in * 2 or _FIRST_RETRY, _LAST_RETRY)
         self._retry_at = time.monotonic() + self.retry_in - 1
@@ -102,6 +107,8 @@ class Indexer:
             else:
                 self._passed(batch)
             return
+        if self.problem:
+            _LOGGER.info("The embeddings server answers again")
         self.problem, self.retry_in = None, 0
         if await self._vault.write(partial(self._store, answer, batch)):
             self._passed(batch)
