@@ -43,7 +43,9 @@ async def test_finished_step_is_answered_with_its_result(clocked, job):
         await decision(job, "b")
 
 
-@pytest.mark.parametrize("expect", [{}, {"expect": PUMP_ON}])
+@pytest.mark.parametrize(
+    "expect", [{}, {"expect": PUMP_ON}, {"expect": []}, {"expect": ""}]
+)
 async def test_only_one_of_many_workers_proceeds(clocked, job, expect):
     for _ in range(2):
         answers = await asyncio.gather(*(decision(job, **expect) for _ in range(8)))
@@ -80,6 +82,13 @@ async def test_expect_proves_only_what_came_true_after_the_step_began(clocked, j
     with pytest.raises(ServiceValidationError, match="not valid"):
         await decision(job, "c", expect={"condition": "state"})
     assert await decision(job, "c") == "proceed"
+
+
+async def test_expect_that_the_step_did_not_begin_with_proves_nothing(clocked, job):
+    await clocked.report("switch.pump", "on")
+    await decision(job)
+    for expect in (PUMP_ON, []):
+        assert await decision(job, expect=expect) == "uncertain"
 
 
 async def test_claim_that_was_not_stored_is_no_claim(clocked, job, monkeypatch):

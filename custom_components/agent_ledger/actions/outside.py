@@ -54,7 +54,8 @@ async def _close_run(runtime: Runtime, caller: Caller, call: ServiceCall) -> Vie
 
 async def _begin_step(runtime: Runtime, caller: Caller, call: ServiceCall) -> View:
     record, expect = await _record(runtime, caller, call), call.data.get("expect")
-    if expect is not None:
+    # A flow's editor leaves an unused field empty, and an empty condition is true.
+    if (expect := None if expect in ("", [], {}) else expect) is not None:
         programs.encoded("expect", expect)
         refuse_if_rendered({"expect": expect}, ())
     return await programs.begin(runtime.engine, record, call.data["step_id"], expect)

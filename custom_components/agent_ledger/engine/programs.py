@@ -37,8 +37,6 @@ def encoded(field: str, value: Any) -> str:
 
 async def _holds(run: Run, expect: Any) -> bool:
     """Tell whether live reports show a condition to be true."""
-    if expect is None:
-        return False
     step = {"action": STEP, "data": {"action": STEP, "expect": expect}}
     node = nodes.build(step, ())
     try:
@@ -71,8 +69,10 @@ async def begin(
     earlier = await _last_try(engine, record, step_id)
     if expect is None and earlier:
         expect = earlier.facts.get("expect")
-    holds = run is not None and await _holds(run, expect)
-    step = await _last_try(engine, record, step_id) if expect else earlier
+    step, holds = earlier, False
+    if run and expect is not None:
+        holds = await _holds(run, expect)
+        step = await _last_try(engine, record, step_id)
 
     if step is None or step.status is StepStatus.FAILED:
         run = outside.open_run(engine, record)
@@ -82,7 +82,12 @@ async def begin(
         await _claim(run, step_id, expect, held_before=holds)
         return {"decision": "proceed", "result": None}
     if run and step.id in run.steps and outside.takes_steps(run):
-        if holds and not step.facts.get("held_before"):
+        # Of any other condition, nobody knows whether it held from the start.
+        if (
+            holds
+            and step.facts.get("expect") == expect
+            and not step.facts["held_before"]
+        ):
             outside.settle(run, step, StepStatus.DONE, Reason.EVIDENCE)
         elif not step.parked:
             ending.park(run, step, Reason.NEVER_FINISHED)
