@@ -1,6 +1,7 @@
 """Every use of Home Assistant's internals. Each one has a contract test."""
 
 from collections.abc import Callable, Iterable, Mapping
+from copy import copy
 from datetime import timedelta
 import sys
 from typing import Any
@@ -291,3 +292,26 @@ async def sentence_triggers_matching(hass: HomeAssistant, user_input: Any) -> in
     agent: Any = conversation.async_get_agent(hass)
     result = await agent.async_recognize_sentence_trigger(user_input)
     return len(result.matched_triggers) if result else 0
+
+
+async def compile_sentence_triggers(hass: HomeAssistant) -> None:
+    """Have changed triggers parsed in a thread, and not at the next sentence."""
+    agent: Any = conversation.async_get_agent(hass)
+    triggers = agent._trigger_intents_config.get("intents", {})  # noqa: SLF001
+    twin, seen = copy(agent), dict(triggers)
+    twin._trigger_intents_config = {"intents": seen}  # noqa: SLF001
+
+    def compile_all() -> Any:
+        twin._rebuild_trigger_intents()  # noqa: SLF001
+        compiled = twin._trigger_intents  # noqa: SLF001
+        # Matching works out what it needs of each template at its first use.
+        for intent in compiled.intents.values():
+            for sentence in intent.data[0].sentences:
+                sentence.get_required_clauses({})
+        return compiled
+
+    if agent._trigger_intents is None:  # noqa: SLF001
+        compiled = await hass.async_add_executor_job(compile_all)
+        # No two triggers ever have the same name.
+        if triggers.keys() == seen.keys():
+            agent._trigger_intents = compiled  # noqa: SLF001

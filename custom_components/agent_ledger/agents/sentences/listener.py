@@ -154,6 +154,8 @@ class Listener:
             )
             if self._closed:
                 self._swap(None)
+            else:
+                await internals.compile_sentence_triggers(self._hass)
 
     async def _heard(
         self, variables: dict[str, Any], _context: Context | None = None
