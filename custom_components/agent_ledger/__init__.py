@@ -6,6 +6,7 @@ from homeassistant.const import EVENT_HOMEASSISTANT_FINAL_WRITE, Platform
 from homeassistant.core import Event, HassJob, HomeAssistant, callback
 from homeassistant.exceptions import ConfigEntryError, ConfigEntryNotReady
 from homeassistant.helpers import config_validation as cv, llm
+from homeassistant.helpers.dispatcher import async_dispatcher_connect
 from homeassistant.helpers.typing import ConfigType
 
 from . import panel
@@ -14,6 +15,7 @@ from .agents import doubles, sentences
 from .agents.api import LedgerAPI
 from .agents.conversations import Conversations
 from .const import DOMAIN
+from .engine import overlaps, signals
 from .engine.engine import Engine
 from .engine.settings import Settings
 from .memory import Memory, clear_issues
@@ -56,6 +58,9 @@ async def async_setup_entry(hass: HomeAssistant, entry: LedgerEntry) -> bool:
     entry.async_on_unload(conversations.stop)
     entry.async_on_unload(llm.async_register_api(hass, LedgerAPI(hass)))
     entry.async_on_unload(doubles.watch(hass))
+    entry.async_on_unload(
+        async_dispatcher_connect(hass, signals.RUN_CHANGED, overlaps.run_changed)
+    )
 
     async def close(_event: Event) -> None:
         await engine.close()

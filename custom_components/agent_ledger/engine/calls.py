@@ -14,7 +14,7 @@ from ..const import DOMAIN
 from ..model.commands import Call, Command, Kind
 from ..model.secrets import Redactor
 from ..model.status import Reason, StepStatus
-from . import approvals, children, exposure, scripts, touches, winddown
+from . import approvals, children, exposure, overlaps, scripts, touches, winddown
 from .dispatch import Dispatch
 from .evidence import Expectation
 from .rendering import render, switched_scripts
@@ -65,8 +65,8 @@ async def _begin_call(spot: Spot, run_block: scripts.BlockRunner) -> Any:
         return await scripts.call(spot, script, call, run_block)
     respond = "response_variable" in spot.node.config
     _check_response(spot, call, respond=respond)
-    command = _describe(spot, call)
-    if _is_left_to_others(spot, command):
+    command = overlaps.narrowed(spot, _describe(spot, call))
+    if command is None or _is_left_to_others(spot, command):
         return None
     step = spot.begin(command.call.action)
     step.intend(command)

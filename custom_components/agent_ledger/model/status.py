@@ -86,6 +86,7 @@ class Reason(StrEnum):
     RESTORED = auto()
     RUN_ENDED = auto()
     SENT_AHEAD = auto()
+    STAYS_OFF = auto()
     STOPPED = auto()
     STORAGE = auto()
     SUPERSEDED = auto()
