@@ -2,6 +2,8 @@
 
 import asyncio
 import random
+import threading
+from unittest.mock import patch
 
 from hassil import (
     Alternative,
@@ -330,6 +332,29 @@ async def test_whatever_the_trigger_takes_can_be_read(home, say):
         for _ in range(40):
             sentence = " ".join(sample(trigger.expression, None, rng).split())
             assert grammar.read(sentence), sentence
+
+
+async def test_triggers_are_never_parsed_on_the_event_loop(home, say):
+    threads = []
+
+    def parse(*args, **kwargs):
+        threads.append(threading.current_thread())
+        return parse_sentence(*args, **kwargs)
+
+    await say("turn on the fan")
+    with patch("hassil.intents.parse_sentence", parse):
+        await say("turn on the fan for ten minutes")
+        assert await say("cancel that") == "Cancelled the plan for fan."
+        assert not await say.takes("cancel that")
+    assert threads
+    assert threading.current_thread() not in threads
+
+
+async def test_group_is_spoken_of_by_its_own_name(home, say):
+    home.hass.states.async_set("switch.shed", "off", {"entity_id": ["switch.heater"]})
+    await home.advance(seconds=2)
+    answer = await say("turn on the shed for ten minutes")
+    assert answer == "OK. I will turn off shed in 10 minutes."
 
 
 async def test_unloading_gives_the_sentences_back(home, say):

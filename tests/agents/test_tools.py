@@ -3,7 +3,6 @@ import json
 from homeassistant.config_entries import ConfigSubentryData
 from homeassistant.helpers import (
     area_registry as ar,
-    entity_registry as er,
     issue_registry as ir,
     llm,
 )
@@ -17,6 +16,8 @@ from custom_components.agent_ledger.agents import api
 from custom_components.agent_ledger.const import DOMAIN
 from tests.agents.agent import statuses, tool, turn_off, turn_on
 from tests.world import act, for_a_while, on
+
+FAN_ON = {"name": "fan", "action": "on"}
 
 
 def plan(*steps, **args):
@@ -34,10 +35,10 @@ def later(name, turn="on", **args):
 async def test_plan_resumes_with_no_model(agent, home):
     result = await agent.call(
         plan(
-            {"name": "lawn", "action": "on", "data": {}, "until_state": ""},
+            {"name": "lawn", "action": "Turn_On", "data": {}, "until_state": ""},
             {"wait_minutes": "10"},
             {"name": "valve.lawn", "action": "close_valve"},
-            {"name": "hall", "until_state": "on"},
+            {"name": "hall", "until_state": "On"},
             {"name": "fan", "action": "switch.turn_on"},
         )
     )
@@ -90,7 +91,8 @@ async def test_later_is_listed_moved_and_cancelled_by_its_speaker_only(agent, ho
         (plan({"action": "test.note"}), "each step"),
         (plan({"name": "lawn", "action": "on", "wait_minutes": 5}), "each step"),
         (plan({"wait_template": "{{ true }}"}), "wait_template"),
-        (plan({"name": "fan", "until_state": "{{ 1 }}"}), "templates"),
+        (plan({"name": "fan", "until_state": "{{ 1 }}"}, FAN_ON), "templates"),
+        (plan({}, {"wait_minutes": 5}), "none has"),
         (plan(), "list of 1"),
         (lasting("fan", minutes=-1), "from 0"),
         (lasting("fan", minutes="nan"), "from 0"),
@@ -132,24 +134,43 @@ async def test_exposure_is_checked_again_when_sent_but_not_for_clean_ups(
     assert await home.status(pump.data["run_id"]) == "failed"
 
 
-async def test_scenes_and_groups_reach_only_what_is_exposed(agent, home, expose):
-    hass = home.hass
-    scenes = [{"name": "warm", "entities": {"switch.heater": "on"}}]
-    assert await async_setup_component(hass, "scene", {"scene": scenes})
-    entry = er.async_get(hass).async_get_or_create("switch", "test", "member")
-    hass.states.async_set(entry.entity_id, "off")
-    hass.states.async_set("switch.all", "off", {"entity_id": [entry.entity_id]})
-    expose(entry.entity_id, False)
+async def test_exposed_scene_acts_on_all_it_holds_and_names_none(agent, home, expose):
+    scenes = [
+        {"name": "warm", "entities": {"switch.heater": "on"}},
+        {"name": "welcome", "entities": {"lock.door": "unlocked"}},
+    ]
+    assert await async_setup_component(home.hass, "scene", {"scene": scenes})
+    expose("lock.door", False)
     await home.settle()
-    for call in (turn_on("warm"), turn_on("switch.all"), later("warm", minutes=1)):
-        told = str((await agent.call(call)).data)
-        assert "also reaches" in told
-        assert "heater" not in told
-    assert home.received == []
-    hidden = er.RegistryEntryHider.INTEGRATION
-    er.async_get(hass).async_update_entity(entry.entity_id, hidden_by=hidden)
-    assert not (await agent.call(turn_on("switch.all"))).error
-    assert home.received == ["turn_on switch.all"]
+    calls = later("warm", minutes=5), turn_on("warm"), tool("history", name="warm")
+    planned, done, asked = [(await agent.call(call)).data for call in calls]
+    assert "heater" not in str([planned, done, asked])
+    assert planned["next"][0]["name"] == "warm"
+    for (row,) in (done["results"], asked["done"]):
+        assert (row["name"], row["status"]) == ("warm", "confirmed")
+    assert (await agent.call(turn_on("welcome"))).data["status"] == "awaiting_approval"
+    assert home.received == ["turn_on switch.heater"]
+
+
+async def test_exposed_group_tells_how_its_unexposed_members_fared(agent, home, expose):
+    members = ["switch.heater", "switch.pump"]
+    home.hass.states.async_set("switch.shed", "off", {"entity_id": members})
+    expose("switch.pump", False)
+    await home.report("switch.heater", "on")
+    await home.report("switch.pump", "unavailable")
+    result = await agent.call(turn_on("shed"))
+    assert [(row["part_of"], row["status"]) for row in result.data["results"]] == [
+        ("shed", "confirmed"),
+        ("shed", "failed"),
+    ]
+    await home.report("switch.heater", "unavailable")
+    assert (await agent.call(turn_on("shed"))).error
+
+
+async def test_failure_is_not_lost_among_many_results(agent, home):
+    await home.report("switch.pump", "unavailable")
+    steps = [{"name": name, "action": "on"} for name in ["pump"] + ["fan"] * 11]
+    assert statuses(await agent.call(plan(*steps))) == ["failed"] + ["confirmed"] * 9
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,16 @@
-"""What is pending and what happened, as far as one speaker's own runs tell."""
+"""What is pending and what happened, as far as one speaker's own runs tell.
 
+An entity that is not exposed is told of as the scene or group that reached it, or not
+at all.
+"""
+
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import NamedTuple
 
-from ..engine import lookahead, views
+from homeassistant.core import HomeAssistant
+
+from ..engine import exposure, lookahead, overlaps, views
 from ..engine.engine import Engine
 from ..engine.recovery import Report
 from ..engine.run import Run
@@ -15,6 +22,7 @@ from .speakers import Speaker
 
 _RUNS_READ = 50
 _STEPS_READ = 50
+_DEEDS_TOLD = 10
 
 
 class Upcoming(NamedTuple):
@@ -41,10 +49,25 @@ class Deed(NamedTuple):
     # confirmed, sent, failed, uncertain, owed, skipped or started.
     outcome: str
     reason: str | None
-    run_id: str
+    # The entity is a scene or group, and this holds for only some of its members.
+    in_part: bool = False
 
 
-def upcoming(run: Run) -> list[Upcoming]:
+def _disguise(
+    hass: HomeAssistant, speaker: Speaker, named: Iterable[str]
+) -> Callable[[str], str | None]:
+    """Return what gives the entity that the speaker knows another by."""
+    exposed = partial(exposure.is_exposed, hass, speaker.assistant)
+    wholes = {
+        part: whole
+        for whole in sorted(named)
+        for part in exposure.parts_of(hass, whole)
+        if exposed(whole)
+    }
+    return lambda one: one if exposed(one) else wholes.get(one)
+
+
+def upcoming(run: Run, speaker: Speaker) -> list[Upcoming]:
     """Return the commands that a run will send if nobody steps in."""
     shift = 0.0
     if run.record.start_at and "begun" not in run.cursor:
@@ -54,10 +77,18 @@ def upcoming(run: Run) -> list[Upcoming]:
         (effect, sighting.due + shift)
         for sighting in lookahead.of_run(run, with_finally=True).commands
         for effect in sighting.effects
+        if not overlaps.has_given_up(run, effect)
     ]
     if run.record.outcome:
         ahead += [(cleanup.effect, cleanup.due) for cleanup in run.wind]
-    return [Upcoming(e.call.action, e.entity_id, due) for e, due in ahead]
+    named = {one for routine in run.plan.routines for one in routine.mentions}
+    known = _disguise(run.engine.hass, speaker, named)
+    told = (
+        Upcoming(effect.call.action, entity_id, due)
+        for effect, due in ahead
+        if (entity_id := known(effect.entity_id))
+    )
+    return [*dict.fromkeys(told)]
 
 
 def pending(engine: Engine, speaker: Speaker) -> list[Pending]:
@@ -65,7 +96,7 @@ def pending(engine: Engine, speaker: Speaker) -> list[Pending]:
     runs = planning.open_runs(engine, speaker)
     for run in runs:
         run.refresh()
-    return [Pending(run.record, upcoming(run)) for run in runs]
+    return [Pending(run.record, upcoming(run, speaker)) for run in runs]
 
 
 def _outcome(step: views.View, entity_id: str | None) -> str:
@@ -80,52 +111,53 @@ def _outcome(step: views.View, entity_id: str | None) -> str:
     return Delivery.SENT.value if done else str(step["status"])
 
 
-def deeds_in(step: views.View, run_id: str) -> list[Deed]:
+def deeds_in(hass: HomeAssistant, speaker: Speaker, step: views.View) -> list[Deed]:
     """Return what a step did, entity by entity. Delays and the like did nothing."""
     if "entities" not in step:
         return []
-    at = step["ended_at"] or step["started_at"]
+    at, action = step["ended_at"] or step["started_at"], step["action"]
+    if not step["entities"]:
+        return [Deed(at, action, None, _outcome(step, None), step["reason"])]
+    named = exposure.named_in(hass, step["data"].get("entity_id"))
+    known = _disguise(hass, speaker, named)
+    outcomes: dict[str, dict[str, None]] = {}
+    for one in step["entities"]:
+        if entity_id := known(one):
+            outcomes.setdefault(entity_id, {})[_outcome(step, one)] = None
     return [
-        Deed(at, step["action"], one, _outcome(step, one), step["reason"], run_id)
-        for one in step["entities"] or [None]
+        Deed(at, action, entity_id, outcome, step["reason"], len(found) > 1)
+        for entity_id, found in outcomes.items()
+        for outcome in found
     ]
 
 
-async def deeds_of(engine: Engine, record: RunRecord) -> list[Deed]:
+async def deeds_of(engine: Engine, speaker: Speaker, record: RunRecord) -> list[Deed]:
     """Return a run's latest commands, oldest first."""
     first = max(0, record.step_count - _STEPS_READ)
     steps = await views.steps(engine, record, first, _STEPS_READ)
-    return [deed for step in steps for deed in deeds_in(step, record.run_id)]
-
-
-async def runs_of(
-    engine: Engine,
-    speaker: Speaker,
-    *,
-    entity_id: str | None = None,
-    since: float | None = None,
-    limit: int = _RUNS_READ,
-) -> list[RunRecord]:
-    """Return the speaker's latest runs, open or not, newest first."""
-    await engine.journal.flush()
-    which = queries.RunFilter(
-        speaker=speaker.id, entity_id=entity_id, since=since, limit=limit
-    )
-    found = await engine.db.read(partial(queries.list_runs, which=which))
-    return [run.record if (run := engine.runs.get(r.run_id)) else r for r in found]
+    return [deed for step in steps for deed in deeds_in(engine.hass, speaker, step)]
 
 
 async def happened(
-    engine: Engine, speaker: Speaker, *, entity_id: str | None = None, limit: int = 10
+    engine: Engine, speaker: Speaker, *, entity_id: str | None = None
 ) -> list[Deed]:
     """Return the latest commands of the speaker's runs, oldest first."""
-    deeds = [
-        deed
-        for record in reversed(await runs_of(engine, speaker, entity_id=entity_id))
-        for deed in await deeds_of(engine, record)
-        if entity_id in (None, deed.entity_id)
-    ]
-    return sorted(deeds, key=lambda deed: deed.at)[-limit:]
+    # The ledger files a run under a group's members, and not under the group.
+    parts = exposure.parts_of(engine.hass, entity_id) if entity_id else set()
+    which = queries.RunFilter(
+        speaker=speaker.id, entity_id=None if parts else entity_id, limit=_RUNS_READ
+    )
+    await engine.journal.flush()
+    found = await engine.db.read(partial(queries.list_runs, which=which))
+    deeds = []
+    for stored in reversed(found):
+        record = run.record if (run := engine.runs.get(stored.run_id)) else stored
+        deeds += [
+            deed
+            for deed in await deeds_of(engine, speaker, record)
+            if entity_id in (None, deed.entity_id) or deed.entity_id in parts
+        ]
+    return sorted(deeds, key=lambda deed: deed.at)[-_DEEDS_TOLD:]
 
 
 def last_restart(engine: Engine) -> Report | None:

@@ -12,16 +12,14 @@ from homeassistant.helpers import entity_registry as er
 from homeassistant.helpers.template import is_template_string
 
 from .. import rules
-from ..engine import controls, exposure
+from ..engine import controls, exposure, overlaps
 from ..engine.engine import Engine
 from ..engine.requests import Request
 from ..engine.run import Run
 from ..home import internals, targets
-from ..model import codec
 from ..model.commands import Call
 from ..model.errors import Refused
 from ..model.records import RunRecord
-from ..model.status import Mode
 from .speakers import Speaker
 
 # As Assist means "on" and "off".
@@ -107,9 +105,11 @@ def _step(engine: Engine, speaker: Speaker, item: Item) -> dict[str, Any]:
         return {"delay": item}
     exposure.require(engine.hass, speaker.assistant, [item.entity_id])
     entity = {"entity_id": item.entity_id}
-    there = {"condition": "state", **entity, "state": item.state}
+    # A model's "On" must end the wait too: a pump may be running until then.
+    states = sorted({item.state, item.state.lower()})
+    there = {"condition": "state", **entity, "state": states}
     wait = {
-        "wait_for_trigger": [{"trigger": "state", **entity, "to": item.state}],
+        "wait_for_trigger": [{"trigger": "state", **entity, "to": states}],
         "timeout": item.timeout,
         "continue_on_timeout": False,
     }
@@ -150,13 +150,13 @@ async def start(
     *,
     at: float | None = None,
     run_id: str | None = None,
-    key: str | None = None,
+    for_a_while: bool = False,
 ) -> RunRecord:
-    """Start a plan, now or at a time. It replaces an open run with the same key."""
+    """Start a plan, now or at a time."""
     steps = [_step(engine, speaker, item) for item in items]
     name = name_for(engine.hass, items)
     request = request_for(speaker, run_id, steps=steps, name=name, start_at=at)
-    request.key, request.mode = key, Mode.RESTART
+    request.variables = {overlaps.FOR_A_WHILE: True} if for_a_while else {}
     return await launch(engine, request)
 
 
@@ -172,16 +172,15 @@ async def switch(
     run_id: str | None = None,
 ) -> RunRecord:
     """Turn entities on or off, now or later, and back after `duration` seconds."""
-    hass, key = engine.hass, None
+    hass = engine.hass
     exposure.require(hass, speaker.assistant, entity_ids)
     items: list[Item] = [after] if after else []
     items += [switch_call(hass, one, on=on) for one in entity_ids]
     if duration:
         items += [duration, *(switch_call(hass, one, on=not on) for one in entity_ids)]
-        if not after and at is None:
-            # Said again, it sets a new end: the first must not cut the second short.
-            key = f"agent-{codec.digest([speaker.id, on, sorted(entity_ids)])[:16]}"
-    return await start(engine, speaker, items, at=at, run_id=run_id, key=key)
+    return await start(
+        engine, speaker, items, at=at, run_id=run_id, for_a_while=bool(duration)
+    )
 
 
 def open_runs(engine: Engine, speaker: Speaker) -> list[Run]:
@@ -189,7 +188,9 @@ def open_runs(engine: Engine, speaker: Speaker) -> list[Run]:
     return [
         run
         for run in reversed(engine.runs.values())
-        if run.record.speaker == speaker.id and not (run.record.outside or run.closed)
+        if run.record.speaker == speaker.id
+        and not (run.record.outside or run.closed)
+        and (run.record.outcome is None or run.wind or run.plan.final)
     ]
 
 

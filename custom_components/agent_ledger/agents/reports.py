@@ -26,6 +26,7 @@ _MOST_LISTED = 10
 # A step that has not ended when its caller must be answered.
 _STATUS = {StepStatus.STARTED.value: StepStatus.UNCERTAIN.value}
 _NOT_DONE = (StepStatus.FAILED, StepStatus.SKIPPED)
+_WENT_WELL = (Delivery.CONFIRMED, Delivery.SENT)
 _EARLIER = "Asked before the interruption, so not sent again."
 _NOTES = {
     RunStatus.AWAITING_APPROVAL: "Not done. A person must approve it in the app.",
@@ -45,21 +46,13 @@ def _given(view: View) -> View:
     return {key: value for key, value in view.items() if value not in (None, [], {})}
 
 
-def _shows(engine: Engine, speaker: Speaker, entity_id: str | None) -> bool:
-    return not entity_id or exposure.is_exposed(
-        engine.hass, speaker.assistant, entity_id
-    )
-
-
-def rows(
-    engine: Engine, speaker: Speaker, deeds: list[Deed], *, dated: bool = False
-) -> list[View]:
-    """Return what became of commands. A script may reach what its caller cannot see."""
+def rows(engine: Engine, deeds: list[Deed], *, dated: bool = False) -> list[View]:
+    """Return what became of commands."""
     return [
         _given(
             {
                 "at": local(deed.at) if dated else None,
-                "name": deed.entity_id
+                "part_of" if deed.in_part else "name": deed.entity_id
                 and exposure.name_of(engine.hass, deed.entity_id),
                 "action": deed.action,
                 "status": _STATUS.get(deed.outcome, deed.outcome),
@@ -67,8 +60,13 @@ def rows(
             }
         )
         for deed in deeds
-        if _shows(engine, speaker, deed.entity_id)
     ]
+
+
+def _shortened(done: list[View]) -> list[View]:
+    """Keep the latest results. What went wrong is the last to be left out."""
+    ranked = sorted(range(len(done)), key=lambda i: done[i]["status"] not in _WENT_WELL)
+    return [done[i] for i in sorted(ranked[-_MOST_LISTED:])]
 
 
 async def of_plan(engine: Engine, speaker: Speaker, record: RunRecord) -> View:
@@ -82,11 +80,10 @@ async def of_plan(engine: Engine, speaker: Speaker, record: RunRecord) -> View:
                 "name": exposure.name_of(engine.hass, one.entity_id),
                 "action": one.action,
             }
-            for one in history.upcoming(run)
-            if _shows(engine, speaker, one.entity_id)
+            for one in history.upcoming(run, speaker)
         ]
     summary = views.summary(engine.hass, record)
-    done = rows(engine, speaker, await history.deeds_of(engine, record))
+    done = rows(engine, await history.deeds_of(engine, speaker, record))
     return _given(
         {
             key: summary[key]
@@ -94,7 +91,7 @@ async def of_plan(engine: Engine, speaker: Speaker, record: RunRecord) -> View:
         }
         | {
             "note": _NOTES.get(record.status),
-            "results": done[-_MOST_LISTED:],
+            "results": _shortened(done),
             "next": ahead[:_MOST_LISTED],
         }
     )
@@ -127,7 +124,7 @@ async def of_entries(engine: Engine, speaker: Speaker, entries: list[Entry]) -> 
         elif step.action.startswith(f"{DOMAIN}__") and "response" in view:
             told |= view["response"]
         else:
-            results += rows(engine, speaker, history.deeds_in(view, record.run_id))
+            results += rows(engine, history.deeds_in(engine.hass, speaker, view))
             told |= _given({"response": view.get("response")})
         if earlier:
             told["repeat"] = _EARLIER

@@ -150,6 +150,8 @@ class Plan(LedgerTool):
     async def perform(self, job: Job) -> View:
         """Start the plan."""
         items = [item for step in job.args["steps"] for item in _items(job, step)]
+        if not any(isinstance(item, Call) for item in items):
+            raise probatio.Invalid("steps: none has a name and an action")
         at = await _start_time(job)
         return await job.start(
             lambda run_id: planning.start(
@@ -159,8 +161,10 @@ class Plan(LedgerTool):
 
 
 def _items(job: Job, step: dict[str, Any]) -> list[planning.Item]:
-    seconds, action = _minutes(step.get("wait_minutes", 0)), step.get("action")
-    data = step.get("data", {})
+    seconds, data = _minutes(step.get("wait_minutes", 0)), step.get("data", {})
+    action = step["action"].lower() if "action" in step else None
+    if action in ("turn_on", "turn_off") and not data:
+        action = action.removeprefix("turn_")
     # To guess whether a wait comes before or after its action could flood a lawn.
     if (
         ("name" in step) != (bool(action) or "until_state" in step)
@@ -238,7 +242,7 @@ class History(LedgerTool):
             for entity_id in chosen
             for deed in await history.happened(engine, speaker, entity_id=entity_id)
         ]
-        told: View = {"done": reports.rows(engine, speaker, deeds, dated=True)}
+        told: View = {"done": reports.rows(engine, deeds, dated=True)}
         if restart := history.last_restart(engine):
             told["last_restart"] = {
                 "down_since": reports.local(restart.down_since),

@@ -1,7 +1,8 @@
 """What a run may do when an agent asked for it.
 
-The agent's own commands reach only exposed entities. An exposed script is its owner's
-work, and may reach further. Either way, a guarded command leaves only after approval.
+The agent's own commands name only exposed entities. An exposed script, scene or group
+is its owner's work, and may reach further. Either way, a guarded command leaves only
+after approval.
 """
 
 from collections.abc import Iterable, Iterator
@@ -13,7 +14,7 @@ from homeassistant.components.homeassistant.exposed_entities import async_should
 from homeassistant.core import HomeAssistant
 from homeassistant.helpers import entity_registry as er
 
-from ..home import targets
+from ..home import internals, targets
 from ..model import codec
 from ..model.commands import Command, Effect
 from ..model.errors import Refused
@@ -64,25 +65,21 @@ def named_in(hass: HomeAssistant, data: Any) -> list[str]:
 
 
 def check(hass: HomeAssistant, assistant: str, command: Command) -> None:
-    """Refuse a command that names or reaches an entity that is not exposed."""
+    """Refuse a command that names an entity that is not exposed."""
     named = named_in(hass, command.call.data)
     require(hass, assistant, named)
-    registry, members = er.async_get(hass), targets.with_members(hass, named)
-    for entity_id in members.union(effect.entity_id for effect in command.effects):
-        entry = registry.async_get(entity_id)
-        if entity_id.startswith("script.") and entity_id not in named:
-            # It would run outside the ledger, where nothing asks for approval.
-            raise Refused("not_for_agents", action=f"{command.call.action} (script)")
-        # A group that hides its members is exposed in their place.
-        if (
-            entity_id in members
-            and entry
-            and entry.hidden_by is er.RegistryEntryHider.INTEGRATION
-        ):
-            continue
-        if _exists(hass, entity_id) and not is_exposed(hass, assistant, entity_id):
-            name = ", ".join(named) or command.call.action
-            raise Refused("reaches_unexposed", name=name)
+    reached = targets.with_members(hass, named).union(
+        effect.entity_id for effect in command.effects
+    )
+    if any(one.startswith("script.") for one in reached.difference(named)):
+        # It would run outside the ledger, where nothing asks for approval.
+        raise Refused("not_for_agents", action=f"{command.call.action} (script)")
+
+
+def parts_of(hass: HomeAssistant, entity_id: str) -> set[str]:
+    """Return the entities that a scene or group stands for."""
+    held = [goal.entity_id for goal in internals.scene_states(hass, entity_id) or ()]
+    return targets.with_members(hass, [entity_id, *held]) - {entity_id}
 
 
 def bound_to(strand: Strand) -> str | None:

@@ -38,13 +38,13 @@ class Answers:
         )
         if record.status in (RunStatus.FAILED, RunStatus.CANCELLED, RunStatus.MISSED):
             return self.say("failed", reason=record.detail or "").strip()
-        deeds = await history.deeds_of(self._engine, record)
-        lost = [
-            deed.entity_id
-            for deed in deeds
-            if deed.entity_id and deed.outcome in ("failed", "skipped", "owed")
-        ]
-        said = [self.say("unreachable", names=self._names(lost))] if lost else []
+        deeds = await history.deeds_of(self._engine, self._speaker, record)
+        lost: dict[str, list[str]] = {}
+        for deed in deeds:
+            if deed.entity_id and deed.outcome in ("failed", "skipped", "owed"):
+                key = "unreachable_in_part" if deed.in_part else "unreachable"
+                lost.setdefault(key, []).append(deed.entity_id)
+        said = [self.say(key, names=self._names(ids)) for key, ids in lost.items()]
         confirmed = deeds and all(deed.outcome == "confirmed" for deed in deeds)
         said += [
             self._plan(plan, "started_now" if confirmed else "started")

@@ -102,6 +102,7 @@ answers:
   started: "OK. I will {commands}."
   started_now: "Done. I will {commands}."
   unreachable: "I could not reach {names}."
+  unreachable_in_part: "I could not reach part of {names}."
   done: "Done."
   awaiting_approval: "{names} needs approval in Home Assistant first."
   needs_review: "{names} is waiting to be reviewed in Home Assistant."
