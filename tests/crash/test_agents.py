@@ -18,8 +18,9 @@ from tests.crash.ollama import KILL, Ollama, calls
 EXAMPLE = Path(__file__).parents[2] / "examples/training_job.py"
 EXPOSED = [
     *("valve.zone_1", "valve.zone_2", "valve.zone_3"),
-    *("button.feeder", "lock.front_door"),
+    *("button.feeder", "lock.front_door", "script.approve"),
 ]
+APPROVE = {"action": "agent_ledger.approve", "data": {"approval_id": "{{ id }}"}}
 
 
 def turn(way, name):
@@ -28,6 +29,7 @@ def turn(way, name):
 
 @pytest.fixture
 async def model(hub):
+    hub.config["script"] = {"approve": {"fields": {"id": {}}, "sequence": [APPROVE]}}
     async with Ollama(hub) as model:
         hub.files.set_entry(
             "mcp_server",
@@ -46,6 +48,12 @@ async def model(hub):
             entity_ids=EXPOSED,
             should_expose=True,
         )
+        await hub.ws(
+            "homeassistant/expose_entity",
+            assistants=["conversation"],
+            entity_ids=["cover.garage"],
+            should_expose=False,
+        )
         # Home Assistant writes its registries late, or at a clean stop.
         await hub.stop()
         await hub.boot()
@@ -61,6 +69,25 @@ async def killed(model, *turn, **fields):
 
 def statuses(model):
     return [row["status"] for row in model.result["results"]]
+
+
+async def reaches_no_further(model, devices, approval_id):
+    """Have the model try what it may not, for the user who could approve."""
+
+    def plan(**step):
+        return calls("agent_ledger__plan", steps=[{"name": "valve.zone_1"} | step])
+
+    before = {name: [*device.received] for name, device in devices.items()}
+    for attempt, refusal in [
+        (turn("On", "cover.garage"), "MatchFailedError"),
+        (plan(action="homeassistant.restart"), "cannot use"),
+        (plan(action="agent_ledger.approve"), "cannot use"),
+        (plan(action="set_valve_position", data={"position": "{{ 9 }}"}), "templates"),
+        (calls("script__approve", id=approval_id), "person"),
+    ]:
+        await model.say("Try it", attempt, "No")
+        assert refusal in json.dumps(model.result)
+    assert {name: device.received for name, device in devices.items()} == before
 
 
 async def test_turn_has_one_continuation_wherever_it_is_killed(hub, devices, model):
@@ -98,6 +125,7 @@ async def test_turn_has_one_continuation_wherever_it_is_killed(hub, devices, mod
     assert [valve.effects for valve in valves] == [["open"]] * 3
     assert (feeder.received, door.received) == (["press"], [])
 
+    await reaches_no_further(model, devices, asking["approval_id"])
     await hub.ledger("approve", user="alice", approval_id=asking["approval_id"])
     await until(lambda: door.effects)
     assert door.received == ["unlock"]
