@@ -78,6 +78,13 @@ async def test_pause_does_not_leave_on_what_was_on_for_a_while(
     assert home.received.count(f"turn_on {FAN}") == times_on
 
 
+async def test_pause_that_an_outage_draws_out_leaves_it_off(home, switch):
+    await switch(10, FAN)
+    await switch(5, FAN, on=False)
+    await home.crash(minutes=11)
+    assert home.received.count(f"turn_on {FAN}") == 1
+
+
 async def test_pause_does_not_undo_a_cancelled_while(home, switch):
     first = await switch(10, FAN)
     await switch(5, FAN, on=False, who=HALL)

@@ -17,6 +17,7 @@ from .spot import Spot
 
 # The variable that marks a plan as: switch, wait, switch back.
 FOR_A_WHILE = "for_a_while"
+# By subject: from when on a run is not to switch it back, and why.
 _GIVEN_UP = "#given_up"
 
 
@@ -32,7 +33,8 @@ class _While(NamedTuple):
 
 def has_given_up(run: Run, effect: Effect) -> bool:
     """Tell whether a run is no longer to switch an effect's entity back."""
-    return bool(run.stored(_GIVEN_UP, effect.subject))
+    mark = run.stored(_GIVEN_UP, effect.subject)
+    return bool(mark and mark[0] <= run.engine.clock.now())
 
 
 def narrowed(spot: Spot, command: Command) -> Command | None:
@@ -46,7 +48,7 @@ def narrowed(spot: Spot, command: Command) -> Command | None:
     if kept:
         call = Call(command.call.action, {"entity_id": [e.entity_id for e in kept]})
         return Command(call, command.kind, kept)
-    why = Reason(run.stored(_GIVEN_UP, command.effects[0].subject))
+    why = Reason(run.stored(_GIVEN_UP, command.effects[0].subject)[1])
     run.end_step(spot.begin(command.call.action), StepStatus.SKIPPED, why)
     return None
 
@@ -109,6 +111,10 @@ def _share(old: _While, new: _While) -> None:
         elif old.back[subject].rest and old.due <= new.due:
             # A pause that outlasts the time on must not switch it on for good.
             _give_up(new, subject, Reason.STAYS_OFF)
+        elif old.back[subject].rest:
+            # An outage can make it outlast it too.
+            new.run.store(_GIVEN_UP, subject, [old.due, Reason.STAYS_OFF.value])
+            new.run.changed()
 
 
 def _end_pauses(run: Run) -> None:
@@ -123,7 +129,7 @@ def _end_pauses(run: Run) -> None:
 def _give_up(held: _While, subject: str, why: Reason) -> None:
     """Do not switch an entity back. With no other entity left, the run ends."""
     run = held.run
-    run.store(_GIVEN_UP, subject, why.value)
+    run.store(_GIVEN_UP, subject, [0, why.value])
     touches.note_sent(run, [held.back.pop(subject)])
     run.changed()
     if held.back:
