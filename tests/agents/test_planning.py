@@ -14,7 +14,7 @@ async def test_for_a_while_ends_after_a_kill(home):
     (plan,) = history.pending(home.engine, KITCHEN)
     assert [one.action for one in plan.upcoming] == ["switch.turn_off"]
     assert history.pending(home.engine, Speaker(Context(), "hall")) == []
-    await home.advance(5)
+    await home.advance(5, 1)
     assert home.received == ["turn_on switch.fan", "turn_off switch.fan"]
     deeds = await history.happened(home.engine, KITCHEN, entity_id="switch.fan")
     assert [deed.outcome for deed in deeds] == ["confirmed", "confirmed"]
@@ -52,5 +52,5 @@ async def test_one_approval_covers_what_it_showed(home):
     with pytest.raises(Refused, match="approved as it stands"):
         await planning.extend(home.engine, KITCHEN, 3600)
     await home.crash(minutes=2)
-    await home.advance(8)
+    await home.advance(8, 1)
     assert home.received == ["open_cover cover.garage", "close_cover cover.garage"]
