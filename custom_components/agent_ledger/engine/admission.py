@@ -2,6 +2,7 @@
 
 import logging
 import re
+import sys
 from typing import TYPE_CHECKING, NamedTuple
 
 from homeassistant.util.ulid import ulid_now
@@ -118,7 +119,7 @@ def _admit(engine: Engine, request: Request, plan: Plan, fingerprint: str) -> Ru
         key=request.key,
         user_id=context.user_id,
         created=now,
-        fingerprint=fingerprint,
+        fingerprint=sys.intern(fingerprint),
         chosen=request.chose_id and not _OPERATION_ID.fullmatch(request.run_id or ""),
         steps=plan.steps.digest,
         final=plan.final.digest if plan.final else None,

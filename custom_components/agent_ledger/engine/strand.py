@@ -19,6 +19,15 @@ if TYPE_CHECKING:
 # A hold-up shorter than this is the hub being busy, not the run being late.
 _SLACK_SECONDS = 1
 
+# A time, what tells one, or a step that has one. The last two may move.
+type Deadline = float | Callable[[], float | None] | Step | None
+
+
+def _moment(due: Deadline) -> float | None:
+    if isinstance(due, Step):
+        return due.facts.get("due")
+    return due() if callable(due) else due
+
 
 class Strand:
     """Waits, stops, and keeps account of lateness.
@@ -153,7 +162,7 @@ class Strand:
         self,
         until: Callable[[], object] = bool,
         *,
-        due: Callable[[], float | None] | float | None = None,
+        due: Deadline = None,
         entities: Collection[str] = (),
         brief: bool = False,
     ) -> bool:
@@ -162,10 +171,9 @@ class Strand:
         Both are looked at again when one of `entities` changes, or on a `wake`.
         """
         engine = self.run.engine
-        current = due if callable(due) else lambda: due
         self.check()
         while not until():
-            deadline = current()
+            deadline = _moment(due)
             if deadline is not None:
                 if deadline <= engine.clock.now():
                     return False
@@ -186,6 +194,6 @@ class Strand:
             if engine.turnstile.spent():
                 await engine.turnstile.wait()
             self.check()
-            if self._rang and deadline == current():
+            if self._rang and deadline == _moment(due):
                 return bool(until())
         return True

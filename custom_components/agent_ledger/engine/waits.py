@@ -23,7 +23,11 @@ from .template_wait import TemplateWait
 
 async def sleep(strand: Strand, step: Step) -> None:
     """Wait for a step's deadline, which `reschedule` may move."""
-    await strand.wait(due=lambda: step.facts["due"])
+    await strand.wait(due=step)
+    await _wake_up(strand, step)
+
+
+async def _wake_up(strand: Strand, step: Step) -> None:
     await strand.until_started()
     strand.reached(min(step.facts["due"], strand.run.engine.clock.now()))
     strand.run.end_step(step, StepStatus.DONE)
@@ -74,7 +78,9 @@ async def delay(spot: Spot) -> None:
         if (due := run.stored("#run", "deadlines", {}).get(spot.step_id)) is not None:
             step.facts["due"] = max(due, step.started)
         run.save_step(step)
-    await sleep(spot.strand, step)
+    # Not through `sleep`: each waiting run would hold one more frame.
+    await spot.strand.wait(due=step)
+    await _wake_up(spot.strand, step)
 
 
 def _end_wait(spot: Spot, step: Step, wait: dict[str, Any], at: float | None) -> None:
@@ -200,7 +206,7 @@ async def wait_for_trigger(spot: Spot) -> None:
                     run.end_step(step, StepStatus.SKIPPED)
                     return
         with lanes.watching([*step.facts.get("scripts", ())], strand):
-            await strand.wait(has_fired, due=lambda: step.facts.get("due"))
+            await strand.wait(has_fired, due=step)
 
     variables, at = fired[0] if fired else ({}, None)
     wait = {"completed": bool(fired), "trigger": variables.get("trigger")}
