@@ -26,13 +26,14 @@ from .strand import Strand
 RESTORED = "restored"
 _START = "start"
 _STEPS_FOR_FINALLY = 1000
+_UNTIL_STOPPED = suppress(Stopped)
 
 
 async def follow(run: Run) -> None:
     """Take a run from where it stands to its end, or until the engine stops."""
     record = run.record
     authority.current_run.set(record.run_id)
-    with suppress(Stopped):
+    with _UNTIL_STOPPED:
         if record.outcome is None:
             await _steps(run)
     if run.stopping:
@@ -40,7 +41,7 @@ async def follow(run: Run) -> None:
     _drop_steps(run, keep=("finally.", "cleanup."))
     skipped = run.void or not run.cursor.keys().isdisjoint(("abandoned", "behind"))
     if run.plan.final and not run.finished and not skipped:
-        with suppress(Stopped):
+        with _UNTIL_STOPPED:
             await _finally(run)
         if run.stopping:
             return

@@ -100,6 +100,8 @@ class Engine:
         self._closed = False
         self._last_id = 0
         self._tasks: set[asyncio.Task[None]] = set()
+        # Bound once, not for each of ten thousand tasks.
+        self._on_task_done = self._task_done
         self._stops: list[CALLBACK_TYPE] = []
 
     # Start and stop
@@ -307,7 +309,7 @@ class Engine:
             work, loop=self.hass.loop, context=context, eager_start=True
         )
         self._tasks.add(task)
-        task.add_done_callback(self._task_done, context=context)
+        task.add_done_callback(self._on_task_done, context=context)
         return task
 
     async def for_each[T](self, items: Iterable[T], act: Callable[[T], object]) -> None:

@@ -39,7 +39,7 @@ class Node:
     blocks: dict[str, list[Node]] = field(default_factory=dict)
     # Conditions, by the name of the block that they choose, or by their own key.
     tests: dict[str, list[ConfigType]] = field(default_factory=dict)
-    templates: list[Template] = field(default_factory=list)
+    templates: tuple[Template, ...] = ()
     # For a call with nothing that could render differently: the call, and its rules.
     rendered: tuple[Call, dict[str, Any]] | None = None
     _checkers: dict[str, list[condition.ConditionChecker]] | None = None
@@ -196,7 +196,7 @@ def _add(
             yield from _add(inner, step, (*path, *where, index), depth + 1)
     if isinstance(action := config.get("action"), str) and action in (ASK, STEP):
         _check_in_plan_action(node, action)
-    node.templates = [*templates_in([config, node.tests])]
+    node.templates = tuple(templates_in([config, node.tests]))
     block.append(node)
     yield
 
