@@ -17,7 +17,7 @@ from .engines import HERE, Ledger, Peer
 
 type Engine = Ledger | Peer
 
-PEERS = "DBOS", "LangGraph"
+PEERS = "DBOS", "LangGraph", "LangGraph-threads"
 INTERRUPTED = 1000
 SETTLE = 2
 """Seconds for background writes, such as confirmations, to reach the disk."""

@@ -19,6 +19,7 @@ from uuid import uuid4
 
 import aiosqlite
 from dbos import DBOS, SetWorkflowID
+from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.graph import END, START, StateGraph
 
@@ -93,12 +94,11 @@ class LangGraph:
             return {"step": state["step"] + 1}
 
         async def route(state: Progress) -> str:
-            return "node" if state["step"] < state["steps"] else END
+            return _route(state)
 
         saver = AsyncSqliteSaver(await aiosqlite.connect(path))
         await saver.setup()
-        graph = StateGraph(Progress).add_node("node", node).add_edge(START, "node")
-        self._graph = graph.add_conditional_edges("node", route).compile(saver)
+        self._graph = _loop(node, route).compile(saver)
 
     async def run(self, ids: list[str], steps: int) -> None:
         await self._invoke(ids, {"step": 0, "steps": steps})
@@ -107,13 +107,42 @@ class LangGraph:
         await self._invoke(ids, None)
 
     async def _invoke(self, ids: list[str], state: Progress | None) -> None:
-        configs = [
-            {"configurable": {"thread_id": run_id}, "recursion_limit": 10_000}
-            for run_id in ids
-        ]
         await asyncio.gather(
-            *(self._graph.ainvoke(state, each, durability="sync") for each in configs)
+            *(self._graph.ainvoke(state, _config(i), durability="sync") for i in ids)
         )
+
+
+class LangGraphOnThreads(LangGraph):
+    """The same with plain functions on threads, and the saver for those."""
+
+    async def open(self, path: str) -> None:
+        def node(state: Progress) -> dict[str, int]:
+            if effect(state["step"]):
+                threading.Event().wait()
+            return {"step": state["step"] + 1}
+
+        saver = SqliteSaver(sqlite3.connect(path, check_same_thread=False))
+        saver.setup()
+        self._graph = _loop(node, _route).compile(saver)
+
+    async def _invoke(self, ids: list[str], state: Progress | None) -> None:
+        def invoke_one(run_id: str) -> None:
+            self._graph.invoke(state, _config(run_id), durability="sync")
+
+        await asyncio.to_thread(_on_threads, invoke_one, ids)
+
+
+def _route(state: Progress) -> str:
+    return "node" if state["step"] < state["steps"] else END
+
+
+def _loop(node, route) -> StateGraph:
+    graph = StateGraph(Progress).add_node("node", node).add_edge(START, "node")
+    return graph.add_conditional_edges("node", route)
+
+
+def _config(run_id: str) -> dict:
+    return {"configurable": {"thread_id": run_id}, "recursion_limit": 10_000}
 
 
 async def effects_reach(count: int) -> None:
@@ -149,7 +178,11 @@ class Worker:
 
 
 async def main(engine: str, path: str) -> None:
-    engines = {"DBOS": Dbos, "LangGraph": LangGraph}
+    engines = {
+        "DBOS": Dbos,
+        "LangGraph": LangGraph,
+        "LangGraph-threads": LangGraphOnThreads,
+    }
     worker = Worker(engines[engine](), path)
     requests = asyncio.StreamReader(limit=2**24)
     await asyncio.get_running_loop().connect_read_pipe(
