@@ -54,6 +54,8 @@ class Disk:
         self.fault = None
         # The hub's clock at the ledger's last fsync.
         self.synced_at = 0
+        # The faults that the ledger has met since then, and when it first met each.
+        self.met = {}
         self._ledger_folder = None
         # The ledger's folder as programs see it, and as of its last fsync.
         self._files = {
@@ -140,6 +142,7 @@ class Disk:
         if self._ledger_folder is None:
             return 0
         if error := self._error(op):
+            self.met.setdefault(self.fault, time.monotonic())
             return error
         if op == _UNLINK:
             self._files.pop(name, None)
@@ -149,7 +152,7 @@ class Disk:
         if op == _SYNC:
             file.sync()
             if name.startswith("ledger"):
-                self.synced_at = time.time()
+                self.synced_at, self.met = time.time(), {}
             self._moment("sync")
         else:
             file.cached.append((offset, data))

@@ -65,7 +65,7 @@ class Scenario(logging.Handler):
             # A hub so busy that runs must take turns.
             turnstile._SLICE_SECONDS = -1
         self._strike, self._lurking, self._dead = None, False, True
-        self._fastest = self._failing_since = 0
+        self._fastest = 0
         # Dead hubs are kept, so that none of their `finally` blocks ever runs.
         self._remains = []
 
@@ -172,8 +172,8 @@ class Scenario(logging.Handler):
             self.disk.lose_power(random, torn=torn)
             self.oracle.tally["crashes by power loss"] += 1
             barred.append("unsyncable")
-        if self.disk.fault in barred:
-            self.oracle.note_unrecordable(self._failing_since)
+        for fault in self.disk.met.keys() & barred:
+            self.oracle.note_unrecordable(self.disk.met[fault])
         self._fastest = max(self._fastest, time.skew)
         down = random.choice(_OUTAGES)
         time.pass_(down)
@@ -198,7 +198,7 @@ class Scenario(logging.Handler):
     def _set_disk(self, fault):
         self.say("disk", fault)
         self.oracle.tally["disk faults"] += bool(fault)
-        self.disk.fault, self._failing_since = fault, self.time.now
+        self.disk.fault = fault
 
     async def _troubled_life(self):
         random, loop = self.random, self._loop
