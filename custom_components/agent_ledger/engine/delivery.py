@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import logging
 from typing import TYPE_CHECKING, Any
 
-from homeassistant.const import EVENT_CALL_SERVICE, STATE_UNAVAILABLE
+from homeassistant.const import EVENT_CALL_SERVICE
 from homeassistant.core import (
     CALLBACK_TYPE,
     Context,
@@ -63,7 +63,7 @@ def _settings(state: State | None) -> Any:
     """Return what a person at the device could change, unless it is on the move."""
     if state is None or rules.transitional(state):
         return None
-    return rules.snapshot(state.domain, rules.shown_by(state))
+    return rules.settings_of(state)
 
 
 @dataclass(slots=True, eq=False)
@@ -281,11 +281,7 @@ class Deliveries:
             if shown and watch.shown and shown != watch.shown:
                 # Never fight the wall switch.
                 self._end(watch, Delivery.OVERRIDDEN)
-            elif (
-                old is None
-                or old.state in rules.NO_REPORT
-                or (shown and not watch.shown)
-            ):
+            elif not rules.has_value(old) or (shown and not watch.shown):
                 watch.shown, watch.tries = watch.shown or shown, 0
                 self._look(watch)
 
@@ -311,8 +307,7 @@ class Deliveries:
             self._engine.health_changed()
         self._look_in(watch, wait if watch.overdue else min(wait, left))
         watch.tries += 1
-        state = self._hass.states.get(watch.effect.entity_id)
-        if state and state.state != STATE_UNAVAILABLE:
+        if not rules.is_away(self._hass.states.get(watch.effect.entity_id)):
             self._engine.spawn(self._retry(watch))
 
     async def _retry(self, watch: Watch) -> None:

@@ -7,7 +7,6 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from homeassistant.const import STATE_UNAVAILABLE
 from homeassistant.core import Context, HomeAssistant
 from homeassistant.exceptions import (
     ServiceNotFound,
@@ -109,12 +108,7 @@ async def send(
     try:
         await _write_ahead(strand, step, command, effects)
         get = engine.hass.states.get
-        unreachable = {
-            effect.entity_id
-            for effect in effects
-            if (state := get(effect.entity_id)) is None
-            or state.state == STATE_UNAVAILABLE
-        }
+        unreachable = {e.entity_id for e in effects if rules.is_away(get(e.entity_id))}
         owed = {e.subject for e in effects if touches.must_arrive(run, e)}
         try:
             response = await _within_limit(strand, step, only, sender)

@@ -6,8 +6,6 @@ there, and the clean-ups `sent` since it last commanded anything to the contrary
 
 from typing import Any
 
-from homeassistant.const import STATE_UNAVAILABLE
-
 from .. import rules
 from ..model.commands import Call, Command, Effect, Kind
 from .run import Run
@@ -66,7 +64,7 @@ def effects_of(run: Run, call: Call) -> Command:
 def is_away_and_on(run: Run, entity_id: str) -> bool:
     """Tell whether an entity that the run has left on is unavailable."""
     state = run.engine.hass.states.get(entity_id)
-    return left_on(run, entity_id) and (not state or state.state == STATE_UNAVAILABLE)
+    return left_on(run, entity_id) and rules.is_away(state)
 
 
 def guard_inside(strand: Strand, command: Command) -> Command:
@@ -132,7 +130,7 @@ def note_intent(run: Run, effects: list[Effect]) -> None:
 def _last_known(run: Run, entity_id: str) -> Any:
     """Return how an entity was found that shows nothing now."""
     if state := run.engine.home.last_known(entity_id):
-        return rules.snapshot(state.domain, rules.shown_by(state))
+        return rules.settings_of(state)
     was_on = run.stored("#run", "on", {}).get(entity_id)
     return was_on and {"state": was_on}
 

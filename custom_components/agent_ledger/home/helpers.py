@@ -47,7 +47,7 @@ _SECRET_ATTRIBUTES = ("access_token", "entity_picture", "entity_picture_local")
 
 def _value(state: State | None) -> dict[str, Any] | None:
     """Return all that is needed to put a helper back."""
-    if state is None or state.state in rules.NO_REPORT:
+    if not rules.has_value(state):
         return None
     value = {"state": state.state}
     if state.domain == "timer" and state.state != "idle":
@@ -205,7 +205,7 @@ class HelperKeeper:
             return state is None
         if (
             state is None
-            or state.state == "unavailable"
+            or rules.is_away(state)
             or state.context.user_id
             or state.context.parent_id
             or internals.resets_at_start(self._hass, entity_id)

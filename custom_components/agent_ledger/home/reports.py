@@ -4,8 +4,6 @@ A restored value carries no mark. So an entity that can restore is doubted for a
 as it shows the stored value and has not been seen to change.
 """
 
-from typing import Any
-
 from homeassistant.const import (
     ATTR_ASSUMED_STATE,
     EVENT_STATE_CHANGED,
@@ -47,10 +45,6 @@ OWN_TRUTH = frozenset(
 # entity has outgrown; when its own integration reloads, it restores from a new one.
 _OUTGROWN: HassKey[dict[str, StoredState]] = HassKey("agent_ledger.outgrown")
 _LAST_KNOWN: HassKey[dict[str, State]] = HassKey("agent_ledger.last_known")
-
-
-def _settings(state: State) -> Any:
-    return rules.snapshot(state.domain, rules.shown_by(state))
 
 
 class Reports:
@@ -104,9 +98,7 @@ class Reports:
     def last_known(self, entity_id: str) -> State | None:
         """Return the state, or the last one that had a value."""
         state = self._hass.states.get(entity_id)
-        if state is None or state.state in NO_REPORT:
-            return self._last_known.get(entity_id)
-        return state
+        return state if rules.has_value(state) else self._last_known.get(entity_id)
 
     def _sources(self, entity_id: str) -> list[str]:
         """Return the entities whose states this one only passes on."""
@@ -133,22 +125,18 @@ class Reports:
     @callback
     def _matters(self, data: EventStateChangedData) -> bool:
         old, new = data["old_state"], data["new_state"]
-        if old is None or old.state == STATE_UNAVAILABLE:
+        if rules.is_away(old):
             # Becoming available is no report: a restored value may be behind it.
             return False
-        return (
-            new is None
-            or new.state in NO_REPORT
-            or self._doubted(data["entity_id"]) is not None
-        )
+        return not rules.has_value(new) or self._doubted(data["entity_id"]) is not None
 
     @callback
     def _changed(self, event: Event[EventStateChangedData]) -> None:
         entity_id = event.data["entity_id"]
         old, new = event.data["old_state"], event.data["new_state"]
         assert old is not None
-        if new is not None and new.state not in NO_REPORT:
-            reported = _settings(old) != _settings(new)
+        if rules.has_value(new):
+            reported = rules.settings_of(old) != rules.settings_of(new)
         elif old.state == STATE_UNKNOWN:
             return
         else:

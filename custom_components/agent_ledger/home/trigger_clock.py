@@ -13,7 +13,8 @@ from homeassistant.helpers.sun import (
 )
 from homeassistant.util import dt as dt_util
 
-from .trigger_probes import Baseline, Live, Probe, has_value
+from ..rules import has_value
+from .trigger_probes import Baseline, Live, Probe
 
 # By trigger: the name of its event in the astral library.
 SUN_EVENTS = {
@@ -55,7 +56,7 @@ class TimeProbe(Probe):
 
     @override
     def side(self, state: State | None) -> str | None:
-        return state.state if state and has_value(state) else None
+        return state.state if has_value(state) else None
 
     @override
     def came_true(self, baseline: Baseline, state: State | None) -> bool:
@@ -77,7 +78,7 @@ class TimeProbe(Probe):
         """Return the first time after `since` that `state` names."""
         if self.of_day is not None:
             return self._daily(self.of_day, since)
-        if state is None or not has_value(state):
+        if not has_value(state):
             return None
         if state.domain == "sensor":
             if state.attributes.get("device_class") not in ("timestamp", "uptime"):

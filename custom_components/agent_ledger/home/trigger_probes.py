@@ -10,7 +10,7 @@ from contextvars import Context
 from dataclasses import dataclass
 from typing import Any, NamedTuple, override
 
-from homeassistant.const import MATCH_ALL, STATE_UNAVAILABLE, STATE_UNKNOWN
+from homeassistant.const import MATCH_ALL
 from homeassistant.core import CALLBACK_TYPE, HomeAssistant, State, callback
 from homeassistant.exceptions import ConditionError, TemplateError
 from homeassistant.helpers import condition
@@ -27,15 +27,12 @@ from homeassistant.helpers.trigger import (
 )
 from homeassistant.helpers.typing import ConfigType
 
+from ..rules import has_value
+
 type Live = Callable[[str], State | None]
 
 # No device ever reports these, and what they were restored to is in force.
 _SETTINGS = ("input_number.", "input_datetime.")
-
-
-def has_value(state: State | None) -> bool:
-    """Return whether `state` says anything, be it live, assumed or restored."""
-    return state is not None and state.state not in (STATE_UNAVAILABLE, STATE_UNKNOWN)
 
 
 class Baseline(NamedTuple):
@@ -352,7 +349,7 @@ class PurposeProbe(Probe):
     @override
     def came_true(self, baseline: Baseline, state: State | None) -> bool:
         before = baseline.state
-        if not (before and state and has_value(before) and self._valid(state)):
+        if not (has_value(before) and state and self._valid(state)):
             return False
         if self._needs_all:
             matches, included = self.trigger.count_matches(self.targets)

@@ -29,8 +29,9 @@ from homeassistant.util import dt as dt_util
 import probatio
 
 from ..const import DOMAIN
+from ..rules import has_value
 from .trigger_kinds import MOMENTARY, async_probes
-from .trigger_probes import Baseline, Live, NumericProbe, Probe, has_value
+from .trigger_probes import Baseline, Live, NumericProbe, Probe
 
 _LOGGER = logging.getLogger(__name__)
 

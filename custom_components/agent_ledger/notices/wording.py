@@ -12,6 +12,7 @@ from homeassistant.core import HomeAssistant
 from homeassistant.helpers import translation
 from homeassistant.util import dt as dt_util
 
+from .. import rules
 from ..engine import outside, views
 from ..engine.engine import Engine
 from ..model.records import RunRecord, Step
@@ -85,7 +86,7 @@ def shows(engine: Engine, entity_id: str, quote: Quote) -> str:
     """Say what an entity shows now, and whether that proves anything."""
     hass, name = engine.hass, quote(device(engine.hass, entity_id))
     state = hass.states.get(entity_id)
-    if state is None or state.state in ("unavailable", "unknown"):
+    if not rules.has_value(state):
         return say(hass, "shows_nothing", device=name)
     if state.domain in _FREE_TEXT:
         return say(hass, "shows_text", device=name)

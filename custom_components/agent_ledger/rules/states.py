@@ -1,7 +1,7 @@
 """What a state means by itself, whatever command led to it."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeGuard
 
 from homeassistant.const import STATE_UNAVAILABLE, STATE_UNKNOWN
 from homeassistant.core import State
@@ -76,6 +76,16 @@ _CONTROLLED: dict[str, tuple[str, ...]] = {
 }
 
 
+def is_away(state: State | None) -> bool:
+    """Tell whether an entity is unavailable, or not there at all."""
+    return state is None or state.state == STATE_UNAVAILABLE
+
+
+def has_value(state: State | None) -> TypeGuard[State]:
+    """Tell whether `state` says anything, be it live, assumed or restored."""
+    return state is not None and state.state not in NO_REPORT
+
+
 def shown_by(state: State) -> dict[str, Any]:
     """Return `state` as one mapping. Without a report, only capabilities are left."""
     shown: dict[str, Any] = dict(state.attributes)
@@ -96,6 +106,11 @@ def snapshot(domain: str, shown: Shown) -> dict[str, Any] | None:
             # A copy, since some entities change their lists in place.
             kept[name] = list(value) if isinstance(value, list | tuple) else value
     return kept
+
+
+def settings_of(state: State) -> dict[str, Any] | None:
+    """Return the snapshot of a state."""
+    return snapshot(state.domain, shown_by(state))
 
 
 def at_rest(state: State) -> bool | None:
