@@ -8,7 +8,6 @@ from homeassistant.core import Context, HomeAssistant, State, callback
 
 from .. import rules
 from ..model.commands import Call, Command, Effect, Kind
-from . import targets
 from .commands import Describer
 from .device_actions import device_call
 from .guards import Guards
@@ -24,7 +23,7 @@ class Home:
         self._hass = hass
         self._reports = Reports(hass)
         self._guards = Guards(hass, guarded)
-        self._describer = Describer(hass, self._reports, guarded)
+        self._describer = Describer(hass, self._reports, self._guards)
 
     @callback
     def start(self) -> None:
@@ -42,8 +41,7 @@ class Home:
 
     def is_guarded(self, entity_id: str) -> bool:
         """Tell whether a command of unknown meaning to the entity is guarded."""
-        reached = targets.with_members(self._hass, [entity_id])
-        return any(map(self._guards.sometimes, reached))
+        return self._guards.sometimes(entity_id)
 
     def device_call(self, config: Mapping[str, Any]) -> Call | None:
         """Return the plain call behind a device action of a core entity domain."""

@@ -1,6 +1,6 @@
 """Take a call apart into effects: one for each entity, however it was reached."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from homeassistant.core import HomeAssistant, State
@@ -18,12 +18,10 @@ type Data = Mapping[str, Any]
 class Describer:
     """Describes calls against the present state of the home."""
 
-    def __init__(
-        self, hass: HomeAssistant, reports: Reports, guarded: Iterable[str]
-    ) -> None:
+    def __init__(self, hass: HomeAssistant, reports: Reports, guards: Guards) -> None:
         self._hass = hass
         self._reports = reports
-        self._guards = Guards(hass, guarded)
+        self._guards = guards
 
     def describe(self, call: Call) -> Command:
         """Return the call with its effects."""
@@ -197,8 +195,7 @@ class Describer:
             if owner in (one.partition(".")[0], self._platform(one))
         ]
         for entity_id in named:
-            reached = targets.with_members(self._hass, [entity_id])
-            if any(map(self._guards.sometimes, reached)):
+            if self._guards.sometimes(entity_id):
                 return [Effect(entity_id, Kind.OPAQUE, call, guarded=True)]
         return []
 

@@ -28,8 +28,11 @@ class Guards:
         return domain in ("switch", "button") and self._works_a_door(entity_id)
 
     def sometimes(self, entity_id: str) -> bool:
-        """Tell whether a command of unknown meaning to this entity is guarded."""
-        return entity_id.partition(".")[0] in _SECURITY or self.always(entity_id)
+        """Tell whether an unknown command to this entity, or group, is guarded."""
+        return any(
+            one.partition(".")[0] in _SECURITY or self.always(one)
+            for one in targets.with_members(self._hass, [entity_id])
+        )
 
     def _is_door(self, cover: str) -> bool:
         # A cover that nothing is known of yet may turn out to be the garage.
