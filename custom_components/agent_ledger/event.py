@@ -10,16 +10,14 @@ from .engine.run import Run
 from .entity import LedgerEntity
 from .model.secrets import Redactor
 from .model.status import RunStatus
+from .notices.history import EVENTFUL, STARTED, events_in
 from .runtime import LedgerEntry
 
 PARALLEL_UPDATES = 0
 
-_STARTED = "started"
-_UNEVENTFUL = (RunStatus.RUNNING, RunStatus.WAITING)
-
 RUN = EventEntityDescription(
     key="run",
-    event_types=[_STARTED, *(s.value for s in RunStatus if s not in _UNEVENTFUL)],
+    event_types=[STARTED, *(status.value for status in EVENTFUL)],
 )
 
 
@@ -41,11 +39,8 @@ class RunEvent(LedgerEntity, EventEntity):
 
     @callback
     def _run_changed(self, run: Run, earlier: RunStatus | None) -> None:
-        record, status = run.record, run.announced_status
-        events = [_STARTED] if earlier is None else []
-        if status and status != earlier and status not in _UNEVENTFUL:
-            events.append(status.value)
-        for event_type in events:
+        record = run.record
+        for event_type in events_in(run, earlier):
             hide = Redactor(record.secrets)
             self._trigger_event(
                 event_type,
@@ -53,7 +48,7 @@ class RunEvent(LedgerEntity, EventEntity):
                     "run_id": hide(record.run_id),
                     "name": hide(record.name),
                     "key": hide(record.key),
-                    "reason_code": None if event_type == _STARTED else record.reason,
+                    "reason_code": None if event_type == STARTED else record.reason,
                 },
             )
             self.async_write_ha_state()

@@ -16,7 +16,7 @@ from homeassistant.helpers.dispatcher import async_dispatcher_connect
 from homeassistant.helpers.entity_platform import AddConfigEntryEntitiesCallback
 from homeassistant.util import dt as dt_util
 
-from .engine import signals
+from .engine import signals, views
 from .engine.recovery import Report
 from .entity import LedgerEntity
 from .memory.records import State
@@ -121,14 +121,11 @@ class RecoverySensor(LedgerEntity, SensorEntity):
             return None
         return {
             "shutdown": "clean" if report.clean else "crash",
-            "down_since": dt_util.utc_from_timestamp(report.down_since).isoformat(),
+            "down_since": views.timestamp(report.down_since),
             "complete": report.complete,
             "restored": report.behind,
-            "resumed": report.resumed,
             "reconciled": report.reconciled,
-            "parked": len(report.parked),
-            "missed": len(report.missed),
-            "uncertain": len(report.uncertain),
+            **report.counts(),
         }
 
 

@@ -37,6 +37,15 @@ class Report:
     missed: list[str] = field(default_factory=list)
     uncertain: list[str] = field(default_factory=list)
 
+    def counts(self) -> dict[str, int]:
+        """Return how many runs it took up, and how many of those need a look."""
+        return {
+            "resumed": self.resumed,
+            "missed": len(self.missed),
+            "parked": len(self.parked),
+            "uncertain": len(self.uncertain),
+        }
+
 
 class Recovery:
     """Knows when the engine was last alive, and what it found in flight."""

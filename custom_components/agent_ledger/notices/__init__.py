@@ -19,7 +19,6 @@ from .questions import Questions
 
 _LOGGER = logging.getLogger(__name__)
 
-_UNEVENTFUL = (RunStatus.RUNNING, RunStatus.WAITING)
 _ASKING = (RunStatus.NEEDS_REVIEW, RunStatus.AWAITING_APPROVAL)
 _NOTES = (phones.NOTE, summary.NOTE, withheld.NOTE)
 
@@ -80,11 +79,9 @@ class Notices:
     @callback
     def _run_changed(self, run: Run, earlier: RunStatus | None) -> None:
         status = run.announced_status
-        if earlier is None:
-            history.of_run(run, history.STARTED)
-        if status and status != earlier and status not in _UNEVENTFUL:
-            history.of_run(run, status.value)
-            if status is RunStatus.MISSED:
+        for event in history.events_in(run, earlier):
+            history.of_run(run, event)
+            if event == RunStatus.MISSED:
                 self._summary.add("missed", run.record)
         if status in _ASKING or earlier in _ASKING:
             self._questions.update(run)

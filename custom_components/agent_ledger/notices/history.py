@@ -3,11 +3,22 @@
 from ..const import DOMAIN
 from ..engine.engine import Engine
 from ..engine.run import Run
+from ..model.status import RunStatus
 from . import wording
 
 RUN_EVENT = f"{DOMAIN}_run"
 RECOVERY_EVENT = f"{DOMAIN}_recovery"
 STARTED, RESUMED = "started", "resumed"
+EVENTFUL = [s for s in RunStatus if s not in (RunStatus.RUNNING, RunStatus.WAITING)]
+
+
+def events_in(run: Run, earlier: RunStatus | None) -> list[str]:
+    """Return what is worth telling of a change: a start, an end, a need of a person."""
+    status = run.announced_status
+    events = [STARTED] if earlier is None else []
+    if status and status != earlier and status in EVENTFUL:
+        events.append(status.value)
+    return events
 
 
 def of_run(run: Run, what: str) -> None:
@@ -24,10 +35,4 @@ def of_run(run: Run, what: str) -> None:
 def of_recovery(engine: Engine) -> None:
     """Record a recovery that had runs to take up."""
     if (report := engine.recovery.report).resumed:
-        counts = {
-            "resumed": report.resumed,
-            "parked": len(report.parked),
-            "missed": len(report.missed),
-            "uncertain": len(report.uncertain),
-        }
-        engine.hass.bus.async_fire(RECOVERY_EVENT, counts)
+        engine.hass.bus.async_fire(RECOVERY_EVENT, report.counts())
