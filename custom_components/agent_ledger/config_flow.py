@@ -27,8 +27,6 @@ from .engine.settings import DEFAULTS
 from .memory import options as memory_options
 from .memory.options import CONF_API_KEY
 
-_PASSWORD = selector.TextSelector({"type": selector.TextSelectorType.PASSWORD})
-
 
 class LedgerConfigFlow(ConfigFlow, domain=DOMAIN):
     """Creates the one config entry."""
@@ -57,7 +55,7 @@ class LedgerConfigFlow(ConfigFlow, domain=DOMAIN):
             if not (found := await memory_options.errors(self.hass, options, tried)):
                 return self.async_update_reload_and_abort(entry, options=options)
             errors = {"base": next(iter(found.values()))}
-        key = {probatio.Required(CONF_API_KEY): _PASSWORD}
+        key = {probatio.Required(CONF_API_KEY): memory_options.API_KEY_FIELD}
         return self.async_show_form(
             step_id="reauth_confirm", data_schema=probatio.Schema(key), errors=errors
         )

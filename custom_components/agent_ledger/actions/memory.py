@@ -10,6 +10,7 @@ from homeassistant.helpers import config_validation as cv
 from homeassistant.util import dt as dt_util
 import probatio
 
+from ..engine.schemas import count
 from ..memory.records import MAX_RESULTS, Item, Scope
 from ..model.caller import Caller
 from ..runtime import Runtime
@@ -31,7 +32,7 @@ def _expiry(value: Any) -> datetime:
         return _moment(value)
 
 
-def describe(item: Item) -> dict[str, Any]:
+def _described(item: Item) -> dict[str, Any]:
     """Return a memory as JSON."""
     return {
         name: value.isoformat() if isinstance(value, datetime) else value
@@ -50,7 +51,7 @@ async def _remember(rt: Runtime, caller: Caller, call: ServiceCall) -> dict[str,
 
 async def _recall(rt: Runtime, caller: Caller, call: ServiceCall) -> dict[str, Any]:
     items = await rt.memory.recall(caller.user_id, **call.data)
-    return {"results": [describe(item) for item in items]}
+    return {"results": [_described(item) for item in items]}
 
 
 async def _forget(rt: Runtime, caller: Caller, call: ServiceCall) -> dict[str, Any]:
@@ -76,15 +77,13 @@ def _schema(required: str | None, *texts: str, **others: Any) -> probatio.Schema
     return probatio.Schema(fields)
 
 
-_LIMIT = probatio.All(probatio.Coerce(int), probatio.Range(1, MAX_RESULTS))
-
 ACTIONS = [
     Action(
         "remember",
         _schema("text", "key", "speaker", "thread", at=_moment, expires=_expiry),
         _remember,
     ),
-    Action("recall", _schema("query", limit=_LIMIT), _recall),
+    Action("recall", _schema("query", limit=count(1, MAX_RESULTS)), _recall),
     Action("forget", _schema(None, "memory_id", "key", "thread"), _forget),
     Action("add_document", _schema("path"), _add),
     Action("check_memory", probatio.Schema({}), _check),

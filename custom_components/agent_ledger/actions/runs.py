@@ -12,6 +12,7 @@ import probatio
 from ..engine import authority, controls, requests, schemas, views
 from ..engine.engine import Engine
 from ..engine.run import Run
+from ..engine.schemas import count
 from ..engine.views import View
 from ..home import internals
 from ..model.caller import Caller
@@ -25,11 +26,8 @@ from .registry import Action
 _FURTHEST = timedelta(days=3650)
 
 
-def _count(least: int, most: int) -> probatio.All[Any]:
-    return probatio.All(probatio.Coerce(int), probatio.Range(min=least, max=most))
-
-
-def _past(value: Any) -> float:
+def _since(value: Any) -> float:
+    """Validate a date and time. Unlike `moment`, it takes no time of day."""
     return dt_util.as_utc(cv.datetime(value)).timestamp()
 
 
@@ -140,18 +138,14 @@ _RUN_ID = {probatio.Required("run_id"): cv.string}
 _APPROVAL = probatio.Schema({probatio.Required("approval_id"): cv.string})
 
 ACTIONS = [
-    Action(
-        "run",
-        requests.ACTION_SCHEMA,
-        _run,
-    ),
+    Action("run", requests.ACTION_SCHEMA, _run),
     Action(
         "get_run",
         probatio.Schema(
             {
                 **_RUN_ID,
-                probatio.Optional("offset", default=0): _count(0, 2**31),
-                probatio.Optional("limit", default=views.STEPS_PER_PAGE): _count(
+                probatio.Optional("offset", default=0): count(0, 2**31),
+                probatio.Optional("limit", default=views.STEPS_PER_PAGE): count(
                     1, 1000
                 ),
             }
@@ -167,9 +161,9 @@ ACTIONS = [
                 ),
                 probatio.Optional("key"): cv.string,
                 probatio.Optional("entity_id"): cv.entity_id,
-                probatio.Optional("since"): _past,
-                probatio.Optional("cursor"): probatio.Any(None, _count(0, 2**31)),
-                probatio.Optional("limit"): _count(1, 500),
+                probatio.Optional("since"): _since,
+                probatio.Optional("cursor"): probatio.Any(None, count(0, 2**31)),
+                probatio.Optional("limit"): count(1, 500),
             }
         ),
         _list_runs,

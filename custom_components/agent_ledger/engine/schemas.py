@@ -43,6 +43,11 @@ def seconds(value: Any) -> float:
     return min(period, _FOR_EVER).total_seconds()
 
 
+def count(least: int, most: int) -> probatio.All[Any]:
+    """Return the check of a whole number in a range."""
+    return probatio.All(probatio.Coerce(int), probatio.Range(min=least, max=most))
+
+
 def _steps(value: Any) -> list[Any]:
     if isinstance(value, dict):
         return [value]
@@ -93,9 +98,7 @@ STEP_FIELDS: Final[VolDictType] = {
     probatio.Optional("expect"): object,
     probatio.Optional("if_uncertain"): probatio.In(["retry", "skip", "ask"]),
     probatio.Optional("if_late"): probatio.In(["run", "skip", "ask"]),
-    probatio.Optional("retries"): probatio.All(
-        probatio.Coerce(int), probatio.Range(min=0, max=100)
-    ),
+    probatio.Optional("retries"): count(0, 100),
     probatio.Optional("timeout"): seconds,
 }
 

@@ -17,15 +17,14 @@ CONF_URL = "embeddings_url"
 CONF_MODEL = "embeddings_model"
 CONF_API_KEY = "embeddings_api_key"
 
+API_KEY_FIELD = selector.TextSelector({"type": selector.TextSelectorType.PASSWORD})
 FIELDS = {
     probatio.Optional(CONF_FOLDERS): selector.TextSelector({"multiple": True}),
     probatio.Optional(CONF_URL): selector.TextSelector(
         {"type": selector.TextSelectorType.URL}
     ),
     probatio.Optional(CONF_MODEL): selector.TextSelector(),
-    probatio.Optional(CONF_API_KEY): selector.TextSelector(
-        {"type": selector.TextSelectorType.PASSWORD}
-    ),
+    probatio.Optional(CONF_API_KEY): API_KEY_FIELD,
 }
 
 
