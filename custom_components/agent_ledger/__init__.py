@@ -36,14 +36,8 @@ async def async_setup(hass: HomeAssistant, config: ConfigType) -> bool:
 
 async def async_setup_entry(hass: HomeAssistant, entry: LedgerEntry) -> bool:
     """Open the ledger, and take up its runs."""
-    reload = partial(hass.config_entries.async_schedule_reload, entry.entry_id)
-    engine = Engine(hass, Settings.from_options(entry.options), on_damage=reload)
-    memory = Memory(hass, entry.options, engine.settings.keep)
     try:
-        await engine.open()
-        entry.async_on_unload(engine.close)
-        notices = await Notices.set_up(engine, entry)
-        conversations = await Conversations.set_up(engine, memory)
+        runtime = entry.runtime_data = await _open(hass, entry)
     except StorageError as err:
         issues.cannot_use(hass, err)
         raise (
@@ -53,41 +47,54 @@ async def async_setup_entry(hass: HomeAssistant, entry: LedgerEntry) -> bool:
             translation_key=err.translation_key,
             translation_placeholders=err.translation_placeholders,
         ) from err
+    _listen(hass, entry)
+    await hass.config_entries.async_forward_entry_setups(entry, PLATFORMS)
+    await panel.async_show(hass)
+    runtime.engine.begin()
+    runtime.memory.open()
+    sentences.set_up(runtime.engine, entry)
+    return True
+
+
+async def _open(hass: HomeAssistant, entry: LedgerEntry) -> Runtime:
+    """Make the parts, each of which ends when the entry unloads."""
+    reload = partial(hass.config_entries.async_schedule_reload, entry.entry_id)
+    engine = Engine(hass, Settings.from_options(entry.options), on_damage=reload)
+    memory = Memory(hass, entry.options, engine.settings.keep)
+    await engine.open()
+    entry.async_on_unload(engine.close)
+    notices = await Notices.set_up(engine, entry)
+    conversations = await Conversations.set_up(engine, memory)
     entry.async_on_unload(memory.close)
-    entry.runtime_data = Runtime(engine, memory, notices, conversations)
     entry.async_on_unload(conversations.stop)
-    entry.async_on_unload(llm.async_register_api(hass, LedgerAPI(hass)))
-    entry.async_on_unload(doubles.watch(hass))
-    entry.async_on_unload(
-        async_dispatcher_connect(hass, signals.RUN_CHANGED, overlaps.run_changed)
-    )
+    return Runtime(engine, memory, notices, conversations)
+
+
+def _listen(hass: HomeAssistant, entry: LedgerEntry) -> None:
+    """Connect the parts to Home Assistant until the entry unloads."""
+    runtime = entry.runtime_data
 
     async def close(_event: Event) -> None:
-        await engine.close()
-        await memory.close()
+        await runtime.close()
 
     @callback
     def ask_for_a_key() -> None:
-        if memory.health.problem == "embeddings_unauthorized":
+        if runtime.memory.health.problem == "embeddings_unauthorized":
             entry.async_start_reauth(hass)
 
-    entry.async_on_unload(memory.listen(ask_for_a_key))
+    on_unload = entry.async_on_unload
+    on_unload(llm.async_register_api(hass, LedgerAPI(hass)))
+    on_unload(doubles.watch(hass))
+    on_unload(async_dispatcher_connect(hass, signals.RUN_CHANGED, overlaps.run_changed))
+    on_unload(runtime.memory.listen(ask_for_a_key))
     # Home Assistant does not unload entries when it stops.
-    entry.async_on_unload(hass.async_add_shutdown_job(HassJob(engine.shut_down)))
-    entry.async_on_unload(hass.bus.async_listen(EVENT_HOMEASSISTANT_FINAL_WRITE, close))
-
-    await hass.config_entries.async_forward_entry_setups(entry, PLATFORMS)
-    await panel.async_show(hass)
-    engine.begin()
-    memory.open()
-    sentences.set_up(engine, entry)
-    return True
+    on_unload(hass.async_add_shutdown_job(HassJob(runtime.engine.shut_down)))
+    on_unload(hass.bus.async_listen(EVENT_HOMEASSISTANT_FINAL_WRITE, close))
 
 
 async def async_unload_entry(hass: HomeAssistant, entry: LedgerEntry) -> bool:
     """Close the ledger. Open runs go on when it is next loaded."""
-    await entry.runtime_data.engine.close()
-    await entry.runtime_data.memory.close()
+    await entry.runtime_data.close()
     # A reload keeps the panel, or whoever has it open would be sent elsewhere.
     if entry.disabled_by:
         panel.async_hide(hass)

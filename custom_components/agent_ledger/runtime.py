@@ -22,6 +22,11 @@ class Runtime:
     notices: Notices
     conversations: Conversations
 
+    async def close(self) -> None:
+        """Close both files. Doing so again is harmless."""
+        await self.engine.close()
+        await self.memory.close()
+
 
 type LedgerEntry = ConfigEntry[Runtime]
 
