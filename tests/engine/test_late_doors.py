@@ -85,3 +85,11 @@ async def test_go_ahead_counts_for_every_branch(clocked):
     await clocked.advance(30)
     await clocked.resolve("done")
     assert (await clocked.status(), clocked.notes) == ("completed", ["b"])
+
+
+async def test_a_blind_start_is_remembered(clocked):
+    await clocked.run(delay(5), UNLOCK)
+    await clocked.crash(minutes=-10)
+    await clocked.crash(minutes=12)
+    await clocked.advance(10)
+    assert clocked.received == []

@@ -407,3 +407,18 @@ async def test_a_wind_down_does_not_cycle_what_it_has_put_back(clocked):
     await clocked.resolve("done")
     await clocked.advance(5)
     assert clocked.received.count("turn_off switch.router") == 1
+
+
+async def test_a_wind_down_never_switches_on_to_switch_off(clocked, when):
+    await clocked.report("light.hall", "on", assumed_state=True)
+    clocked.kill_at("turn_on light.hall", "before")
+    await clocked.run(on("light.hall"), delay(1), off("light.hall"))
+    await clocked.crash(minutes=5)
+    await clocked.advance(1)
+    if when:
+        clocked.kill_at("turn_on light.hall", when)
+    with suppress(Exception):
+        await clocked.resolve("retry")
+    await clocked.crash()
+    await clocked.advance(5)
+    assert clocked.received.count("turn_on light.hall") == 1

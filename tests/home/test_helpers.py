@@ -289,3 +289,15 @@ async def test_a_helper_outlives_a_saved_state_that_never_reached_the_disk(hub):
     hub.storage.update(synced)  # The power went.
     async with hub.boot():
         assert hub.state("counter.c") == "3"
+
+
+async def test_a_step_under_a_slow_clock_outlives_a_save_that_was_lost(hub):
+    async with hub.boot(clean=True):
+        pass
+    synced = deepcopy(hub.storage)
+    hub.freezer.tick(timedelta(hours=-1))
+    async with hub.boot(clean=True):
+        await hub.step("counter.increment", COUNTER)
+    hub.storage.update(synced)
+    async with hub.boot():
+        assert hub.state("counter.c") == "3"

@@ -116,6 +116,7 @@ class Recovery:
         run.announced_status = record.status
         if self._blind:
             cursor["blind"] = True
+            run.changed()
         try:
             await run.plan.reopen(record, self._stored.routines)
         except LedgerError as err:

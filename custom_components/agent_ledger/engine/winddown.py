@@ -77,7 +77,9 @@ def _needed(run: Run, outlook: Outlook) -> list[Cleanup]:
         last_rest = max((i for i, e in enumerate(found) if e.effect.rest), default=-1)
         ends_on = any(_switches_on(each.effect) for each in found[last_rest + 1 :])
         for index, each in enumerate(found):
-            in_between = touch["rest"] and index < last_rest
+            in_between = index < last_rest and (
+                touch["rest"] or _switches_on(each.effect)
+            )
             if not each.effect.rest and (in_between or "behind" in run.cursor):
                 continue
             if each.effect.rest and ends_on and "behind" not in run.cursor:

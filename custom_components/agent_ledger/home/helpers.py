@@ -155,10 +155,16 @@ class HelperKeeper:
     def _write(self, entity_id: str, value: Any, at: float | None = None) -> None:
         old = self._records.get(entity_id)
         if old is None or old["value"] != value or old["boot"] != self._boot:
-            at = at or dt_util.utcnow().timestamp()
+            at = at or self._now(entity_id)
             record = {"value": value, "at": at, "boot": self._boot}
             self._records[entity_id] = record
             self._save(entity_id, record)
+
+    def _now(self, entity_id: str) -> float:
+        """Return the time. A slow clock must not date a record before an older save."""
+        stored = internals.stored_state(self._hass, entity_id)
+        known = stored and not _is_scene(entity_id) and stored.last_seen.timestamp()
+        return max(dt_util.utcnow().timestamp(), known or 0)
 
     def _drop(self, entity_id: str) -> None:
         if self._records.pop(entity_id, None) is not None:
