@@ -409,6 +409,7 @@ async def test_a_wind_down_does_not_cycle_what_it_has_put_back(clocked):
     assert clocked.received.count("turn_off switch.router") == 1
 
 
+@pytest.mark.parametrize("when", [None, "after"])
 async def test_a_wind_down_never_switches_on_to_switch_off(clocked, when):
     await clocked.report("light.hall", "on", assumed_state=True)
     clocked.kill_at("turn_on light.hall", "before")
