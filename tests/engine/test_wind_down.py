@@ -423,3 +423,12 @@ async def test_a_wind_down_never_switches_on_to_switch_off(clocked, when):
     await clocked.crash()
     await clocked.advance(5)
     assert clocked.received.count("turn_on light.hall") == 1
+
+
+async def test_a_cleanup_far_down_a_long_list_is_found(world):
+    valves = [f"valve.v{n}" for n in range(3000)] + ["valve.lawn"]
+    close = act("valve.close_valve", "{{ repeat.item }}")
+    loop = {"repeat": {"for_each": valves, "sequence": close}}
+    await world.run(on("valve.lawn"), delay(5), loop)
+    await cancel(world)
+    assert world.received == [OPEN, CLOSE]

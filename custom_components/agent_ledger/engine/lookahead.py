@@ -131,6 +131,8 @@ class _Reader:
         self.outlook = Outlook()
         self.budget = _BUDGET
         self.scripts_read: set[tuple[str, str]] = set()
+        # What the run has touched, and no clean-up has been seen for yet.
+        self.unfound = {*touches.touched(run)}
         self.described: dict[str, Command] = {}
 
     def start(self, scope: Scope) -> _Way:
@@ -248,8 +250,8 @@ class _Reader:
         for index in range(done + 1, (done + 1 if count is None else count) + 1):
             way.variables["repeat"] = repeat_variable(index, count, items)
             self.block(nodes, None, way, f"{step_id}.round{index}.")
-            # Each item may name another entity, so a list gets a longer reading.
-            if self.budget < (-10 * _BUDGET if items else 0):
+            # Each item may name another entity, so a list is read on for those left.
+            if self.budget < (-10 * _BUDGET if items and self.unfound else 0):
                 break
         if count is None and (done or "while" in node.tests):
             way.time = before
@@ -345,6 +347,7 @@ class _Reader:
     def _sight(self, command: Command, way: _Way, step_id: str) -> None:
         if any(effect.cleanup for effect in command.effects):
             way.chain = step_id if way.chain is None else way.chain
+            self.unfound -= {e.subject for e in command.effects if e.cleanup}
         elif command.kind not in (Kind.MESSAGE, Kind.READ):
             way.chain = None
         chain = step_id if way.chain is None else way.chain

@@ -1,6 +1,7 @@
 """A run's plan: its steps, its `finally`, and every script that they can call."""
 
 from dataclasses import dataclass, field
+import sys
 from typing import Any
 
 from homeassistant.core import HomeAssistant
@@ -78,7 +79,7 @@ class Plan:
     def fingerprint(self) -> str:
         """Return what is the same for the same plan, whatever the order of its keys."""
         parts = (self.steps, self.final, *(r for _, r in sorted(self.scripts.items())))
-        return codec.digest([part and part.fingerprint for part in parts])
+        return sys.intern(codec.digest([part and part.fingerprint for part in parts]))
 
     def release(self) -> None:
         """Let the routines go."""

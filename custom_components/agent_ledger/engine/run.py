@@ -101,9 +101,10 @@ class Run:
             batch.forget(record.id)
             return
         # The cursor must not name a step that the ledger lacks.
-        while self._begun:
-            if (step := self._begun.pop()).id not in batch.steps:
+        for step in self._begun:
+            if step.id not in batch.steps:
                 batch.steps[step.id] = step.as_row()
+        self._begun.clear()
         summary = self.refresh()
         if self._record_stale or summary != self._collected:
             self._record_stale, self._collected = False, summary
@@ -300,7 +301,7 @@ class Run:
         record.reason = reason and Reason(reason)
         record.approval_id = asking[0].facts["approval_id"] if asking else None
         record.due = min(deadlines) if deadlines else None
-        wanted = [step.id for step in parked + asking]
+        wanted = tuple(step.id for step in parked + asking) if parked or asking else ()
         return (record.status, self.closed, record.reason, record.due, wanted)
 
     def stop(self) -> None:
