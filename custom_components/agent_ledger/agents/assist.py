@@ -20,6 +20,7 @@ import probatio
 from ..engine import exposure, requests
 from ..engine.run import Run
 from ..engine.views import View
+from ..home import targets
 from ..model.commands import Call, Command, Effect, Kind
 from ..model.errors import Refused
 from ..model.records import RunRecord
@@ -100,7 +101,7 @@ class _IntentTool(_OpaqueTool):
         if (calls := rehearsal.calls()) is None:
             entity_ids = rehearsal.candidates()
             for one in filter(engine.home.is_guarded, entity_ids):
-                raise Refused("needs_a_plan", name=exposure.name_of(hass, one))
+                raise Refused("needs_a_plan", name=targets.name_of(hass, one))
             return await self._call(job, entity_ids if len(entity_ids) == 1 else [])
 
         # An approval may take long, and so may a script: those outlive the turn.

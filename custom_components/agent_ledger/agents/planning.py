@@ -57,7 +57,7 @@ def switch_call(hass: HomeAssistant, entity_id: str, *, on: bool) -> Call:
     if domain == "group":
         domain = "homeassistant"
     if verb is None or not hass.services.has_service(domain, verb):
-        raise Refused("cannot_switch", name=exposure.name_of(hass, entity_id))
+        raise Refused("cannot_switch", name=targets.name_of(hass, entity_id))
     return Call(f"{domain}.{verb}", {"entity_id": [entity_id]})
 
 
@@ -120,7 +120,7 @@ def name_for(hass: HomeAssistant, items: Sequence[Item]) -> str:
     """Name a run after its entities. All users see it, so it holds nobody's words."""
     calls = [item for item in items if isinstance(item, Call)]
     entities = dict.fromkeys(e for call in calls for e in call.data["entity_id"])
-    return ", ".join(exposure.name_of(hass, one) for one in entities)[:255]
+    return ", ".join(targets.name_of(hass, one) for one in entities)[:255]
 
 
 def request_for(speaker: Speaker, run_id: str | None, **fields: Any) -> Request:

@@ -1,19 +1,21 @@
 """What a model is told of the ledger: only what is known, and only what is exposed."""
 
 import asyncio
+from datetime import datetime
 from typing import Any
 
 from homeassistant.helpers import llm
 from homeassistant.util import dt as dt_util
 
 from ..const import DOMAIN
-from ..engine import exposure, views
+from ..engine import views
 from ..engine.engine import Engine
 from ..engine.views import View
+from ..home import targets
 from ..model.commands import Kind
 from ..model.records import RunRecord, Step
 from ..model.secrets import Redactor
-from ..model.status import Delivery, RunStatus, StepStatus
+from ..model.status import NOT_DONE, Delivery, RunStatus, StepStatus
 from . import history
 from .history import Deed
 from .speakers import Speaker
@@ -25,7 +27,6 @@ _MOST_LISTED = 10
 
 # A step that has not ended when its caller must be answered.
 _STATUS = {StepStatus.STARTED.value: StepStatus.UNCERTAIN.value}
-_NOT_DONE = (StepStatus.FAILED, StepStatus.SKIPPED)
 _WENT_WELL = (Delivery.CONFIRMED, Delivery.SENT)
 _EARLIER = "Asked before the interruption, so not sent again."
 _NOTES = {
@@ -36,10 +37,9 @@ _NOTES = {
 
 def local(moment: float | str) -> str:
     """Write a time as the household reads it."""
-    text = moment if isinstance(moment, str) else views.timestamp(moment) or ""
-    return (
-        f"{dt_util.as_local(dt_util.parse_datetime(text, raise_on_error=True)):%F %T}"
-    )
+    if isinstance(moment, str):
+        moment = datetime.fromisoformat(moment).timestamp()
+    return f"{dt_util.as_local(dt_util.utc_from_timestamp(moment)):%F %T}"
 
 
 def _given(view: View) -> View:
@@ -53,7 +53,7 @@ def rows(engine: Engine, deeds: list[Deed], *, dated: bool = False) -> list[View
             {
                 "at": local(deed.at) if dated else None,
                 "part_of" if deed.in_part else "name": deed.entity_id
-                and exposure.name_of(engine.hass, deed.entity_id),
+                and targets.name_of(engine.hass, deed.entity_id),
                 "action": deed.action,
                 "status": _STATUS.get(deed.outcome, deed.outcome),
                 "reason": deed.reason,
@@ -77,7 +77,7 @@ async def of_plan(engine: Engine, speaker: Speaker, record: RunRecord) -> View:
         ahead = [
             {
                 "at": local(one.due),
-                "name": exposure.name_of(engine.hass, one.entity_id),
+                "name": targets.name_of(engine.hass, one.entity_id),
                 "action": one.action,
             }
             for one in history.upcoming(run, speaker)
@@ -135,6 +135,6 @@ def result(data: dict[str, Any]) -> llm.ToolResult:
     """Return a report as a tool's result. It is an error if nothing came of it."""
     statuses = [row["status"] for row in data.get("results", ())]
     failed = data.get("status") == RunStatus.FAILED or (
-        bool(statuses) and "next" not in data and all(s in _NOT_DONE for s in statuses)
+        bool(statuses) and "next" not in data and all(s in NOT_DONE for s in statuses)
     )
     return llm.ToolResult(data=data, error=failed)

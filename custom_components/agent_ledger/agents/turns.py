@@ -16,7 +16,7 @@ from ..engine.sending import Sender
 from ..model import codec
 from ..model.commands import Call, Command, Effect, Kind, Verdict
 from ..model.records import RunRecord, Step
-from ..model.status import Delivery, RunStatus, StepStatus
+from ..model.status import CALLED_OFF, NOT_DONE, Delivery, StepStatus
 from . import planning
 from .speakers import Speaker
 
@@ -26,8 +26,6 @@ PATIENCE_SECONDS = 10
 
 _MOST_UNANSWERED = 10
 _NAME = "Assistant"
-_NOT_DONE = (StepStatus.FAILED, StepStatus.SKIPPED)
-_CALLED_OFF = (RunStatus.FAILED, RunStatus.CANCELLED, RunStatus.MISSED)
 
 type Starter = Callable[[str | None], Awaitable[RunRecord]]
 
@@ -200,11 +198,11 @@ class Turn:
     async def _stands(self, step: Step) -> bool:
         """Tell whether a step may have done what its repeat would do."""
         assert step.command
-        if step.status in _NOT_DONE:
+        if step.status in NOT_DONE:
             return False
         if "starts" in step.facts:
             started = await self.engine.find(step.facts["starts"])
-            return started is None or started.outcome not in _CALLED_OFF
+            return started is None or started.outcome not in CALLED_OFF
         return step.status is not StepStatus.DONE or not any(
             self._is_undone(step, effect) for effect in step.command.effects
         )

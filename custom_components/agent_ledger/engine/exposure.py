@@ -164,15 +164,10 @@ def was_approved(run: Run) -> bool:
     return _APPROVED in run.slots
 
 
-def name_of(hass: HomeAssistant, entity_id: str) -> str:
-    """Return what people call an entity."""
-    return state.name if (state := hass.states.get(entity_id)) else entity_id
-
-
 def _worded(hass: HomeAssistant, effect: Effect, away: float) -> str:
     data = Redactor(())(codec.plain(effect.call.data))
     given = "".join(f", {k}: {v}" for k, v in data.items() if k != "entity_id")
-    command = f"{name_of(hass, effect.entity_id)} ({effect.call.action}{given})"
+    command = f"{targets.name_of(hass, effect.entity_id)} ({effect.call.action}{given})"
     if round(away) <= 0:
         return command
     wait = timedelta(seconds=round(away))

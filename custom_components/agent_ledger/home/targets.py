@@ -37,6 +37,11 @@ def shown(hass: HomeAssistant, entity_id: str) -> rules.Shown:
     }
 
 
+def name_of(hass: HomeAssistant, entity_id: str) -> str:
+    """Return what people call an entity."""
+    return state.name if (state := hass.states.get(entity_id)) else entity_id
+
+
 def members(hass: HomeAssistant, entity_id: str) -> list[str]:
     """Return the members of a group of any kind, and nothing for other entities."""
     if (state := hass.states.get(entity_id)) is None:

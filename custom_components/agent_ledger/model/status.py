@@ -19,6 +19,7 @@ class RunStatus(StrEnum):
 ENDED = frozenset(
     {RunStatus.COMPLETED, RunStatus.FAILED, RunStatus.CANCELLED, RunStatus.MISSED}
 )
+CALLED_OFF = ENDED - {RunStatus.COMPLETED}
 
 
 class StepStatus(StrEnum):
@@ -30,6 +31,9 @@ class StepStatus(StrEnum):
     UNCERTAIN = auto()
     OWED = auto()
     SKIPPED = auto()
+
+
+NOT_DONE = frozenset({StepStatus.FAILED, StepStatus.SKIPPED})
 
 
 class Mode(StrEnum):

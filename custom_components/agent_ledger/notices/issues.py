@@ -12,6 +12,7 @@ from homeassistant.helpers import issue_registry as ir
 from ..const import DOMAIN
 from ..engine.engine import Engine
 from ..engine.run import Run
+from ..home import targets
 from ..model.errors import NewerFormat, StorageError
 from ..model.records import Step
 from . import wording
@@ -105,7 +106,7 @@ def health(engine: Engine) -> None:
             hass,
             _OWED,
             entity_id,
-            name=wording.clip(wording.device(hass, entity_id)),
+            name=wording.clip(targets.name_of(hass, entity_id)),
             intent=wording.intent(hass, debt.effect.call.action, [entity_id], markdown),
             since=wording.when(debt.since),
         )

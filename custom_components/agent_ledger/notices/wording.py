@@ -15,6 +15,7 @@ from homeassistant.util import dt as dt_util
 from .. import rules
 from ..engine import outside, views
 from ..engine.engine import Engine
+from ..home import targets
 from ..model.records import RunRecord, Step
 from ..model.secrets import Redactor
 from ..model.status import Reason, Resolution
@@ -59,12 +60,6 @@ def when(moment: float) -> str:
     return f"{dt_util.as_local(dt_util.utc_from_timestamp(moment)):%Y-%m-%d %H:%M}"
 
 
-def device(hass: HomeAssistant, entity_id: str) -> str:
-    """Return what people call an entity."""
-    state = hass.states.get(entity_id)
-    return state.name if state else entity_id
-
-
 def intent(
     hass: HomeAssistant, action: str, entity_ids: Iterable[str], quote: Quote
 ) -> str:
@@ -76,7 +71,9 @@ def intent(
     verb = quote(known.get(f"component.{domain}.services.{service}.name", action))
     if not (ids := [*dict.fromkeys(entity_ids)]):
         return verb
-    names = [quote(device(hass, entity_id)) for entity_id in ids[:_MOST_ENTITIES]]
+    names = [
+        quote(targets.name_of(hass, entity_id)) for entity_id in ids[:_MOST_ENTITIES]
+    ]
     if len(ids) > _MOST_ENTITIES:
         names.append(say(hass, "more", count=len(ids) - _MOST_ENTITIES))
     return say(hass, "intent", action=verb, devices=", ".join(names))
@@ -84,7 +81,7 @@ def intent(
 
 def shows(engine: Engine, entity_id: str, quote: Quote) -> str:
     """Say what an entity shows now, and whether that proves anything."""
-    hass, name = engine.hass, quote(device(engine.hass, entity_id))
+    hass, name = engine.hass, quote(targets.name_of(engine.hass, entity_id))
     state = hass.states.get(entity_id)
     if not rules.has_value(state):
         return say(hass, "shows_nothing", device=name)
@@ -136,13 +133,13 @@ def describe(
     def quote(text: str) -> str:
         return escape(clip(hide.text(text)))
 
-    targets = [e.entity_id for e in step.command.effects] if step.command else []
+    aimed_at = [e.entity_id for e in step.command.effects] if step.command else []
     return Description(
         say(hass, "restored")
         if step.reason is Reason.RESTORED
         else quote(step.step_id)
         if step.action == outside.PROGRAM
-        else intent(hass, step.action, targets, quote),
+        else intent(hass, step.action, aimed_at, quote),
         views.words(hass, f"reason_{step.reason}") if step.reason else "",
         " ".join(shows(engine, entity_id, quote) for entity_id in entities_of(step)),
         {answer: say(hass, f"button_{key}") for answer, key in _choices(step).items()},

@@ -3,8 +3,8 @@
 from itertools import groupby
 
 from ...engine.engine import Engine
-from ...engine.exposure import name_of
-from ...model.status import RunStatus
+from ...home.targets import name_of
+from ...model.status import CALLED_OFF, RunStatus
 from .. import history, planning
 from ..speakers import Speaker
 from .grammar import Language, Reading
@@ -36,7 +36,7 @@ class Answers:
             after=reading.after or 0,
             duration=reading.duration or 0,
         )
-        if record.status in (RunStatus.FAILED, RunStatus.CANCELLED, RunStatus.MISSED):
+        if record.status in CALLED_OFF:
             return self.say("failed", reason=record.detail or "").strip()
         deeds = await history.deeds_of(self._engine, self._speaker, record)
         lost: dict[str, list[str]] = {}
