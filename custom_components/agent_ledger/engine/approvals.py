@@ -7,7 +7,7 @@ from homeassistant.util.ulid import ulid_now
 
 from ..model.records import Step
 from ..model.status import Reason, RunStatus, StepStatus
-from . import ending
+from . import ending, lateness
 from .schemas import ASK, ASK_SCHEMA
 from .spot import Spot
 from .strand import Strand
@@ -15,9 +15,8 @@ from .strand import Strand
 
 def ask(spot: Spot, data: dict[str, Any]) -> Step:
     """Begin the step. People are told of it once it is on disk."""
-    fields, run = ASK_SCHEMA(data), spot.run
-    if spot.strand.lateness() > run.record.grace and run.record.outcome is None:
-        ending.give_up(spot.strand, RunStatus.MISSED, Reason.LATE)
+    fields = ASK_SCHEMA(data)
+    lateness.miss_if_late(spot.strand)
     step = spot.begin(ASK)
     step.facts.update(fields, due=step.started + fields.pop("timeout"))
     return step

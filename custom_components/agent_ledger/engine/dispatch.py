@@ -20,7 +20,7 @@ from . import (
     entity_wait,
     evidence,
     exposure,
-    lookahead,
+    lateness,
     sending,
     touches,
 )
@@ -30,7 +30,7 @@ from .strand import Strand
 
 type Phase = Callable[[], Awaitable[Phase]] | None
 
-GUARDED_GRACE_SECONDS = 60
+_GUARDED_GRACE_SECONDS = 60
 _EXPECT_SECONDS = 60
 # A condition can come true by the clock alone.
 _EXPECT_POLL_SECONDS = 5
@@ -113,27 +113,11 @@ class Dispatch:
 
     # Sending
 
-    def _is_timeless(self, effects: list[Effect]) -> bool:
-        """Tell whether the effects are clean-ups, and so are sent however late."""
-        if not touches.is_cleanup(effects):
-            return False
-        run = self.run
-        late = self.strand.lateness() > run.record.grace
-        if not late or run.record.outcome or self.strand is run.winder:
-            return True
-        # Switching back on is no clean-up if the plan only switches off again later.
-        restored = {effect.subject for effect in effects if not effect.rest}
-        return not restored or not any(
-            effect.rest and effect.subject in restored
-            for ahead in lookahead.of_run(run, with_finally=True).commands
-            for effect in ahead.effects
-        )
-
     async def _send(self) -> Phase:
         run, strand, step = self.run, self.strand, self.step
         ending.unpark(run, step)
         effects = self._only or self.command.effects
-        if not self._is_timeless(effects):
+        if not lateness.is_timeless(strand, effects):
             if run.engine.warming(run):
                 self._fresh &= not await entity_wait.for_targets(
                     strand,
@@ -166,7 +150,7 @@ class Dispatch:
         run, late = self.run, self.strand.lateness()
         rule = self.policy.get("if_late")
         if any(effect.guarded for effect in effects) and (
-            late > GUARDED_GRACE_SECONDS or "blind" in run.cursor
+            late > _GUARDED_GRACE_SECONDS or "blind" in run.cursor
         ):
             return (
                 self._skip_late if rule == "skip" else self._park(Reason.GUARDED_LATE)

@@ -20,8 +20,7 @@ from ..model.commands import Command, Effect
 from ..model.errors import Refused
 from ..model.records import Step
 from ..model.secrets import Redactor
-from ..model.status import Reason, RunStatus
-from . import approvals, ending, lookahead, views
+from . import approvals, ending, lateness, lookahead, views
 from .run import Run
 from .schemas import ASK, ASK_SCHEMA
 from .strand import Strand
@@ -144,8 +143,7 @@ async def _approve(
             wanted = {k: e for k, e in guarded.items() if not run.stored(_APPROVED, k)}
             if not wanted:
                 return asked
-            if strand.lateness() > run.record.grace and run.record.outcome is None:
-                ending.give_up(strand, RunStatus.MISSED, Reason.LATE)
+            lateness.miss_if_late(strand)
             listed = "; ".join(wanted.values())
             message = views.words(hass, "agent_asks").format(commands=listed)
             step = run.begin_step(step_id, ASK)

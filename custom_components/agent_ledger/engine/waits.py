@@ -12,8 +12,8 @@ from ..home.triggers import TriggerWatch
 from ..model.errors import LedgerError
 from ..model.records import Step
 from ..model.secrets import Redactor
-from ..model.status import Reason, RunStatus, StepStatus
-from . import ending, entity_wait, lookahead, touches
+from ..model.status import Reason, StepStatus
+from . import ending, entity_wait, lateness, touches
 from .halts import Abort
 from .schemas import seconds
 from .spot import Spot
@@ -42,25 +42,9 @@ def _period(spot: Spot, key: str) -> float | None:
         raise spot.abort(err) from err
 
 
-def _miss_if_pointless(spot: Spot) -> None:
-    """End a run that is too late, unless it waits only on its way to a clean-up.
-
-    Even then, what it has left on must not stay on through yet another wait.
-    """
-    run = spot.run
-    if spot.strand.lateness() <= run.record.grace or run.record.outcome:
-        return
-    ahead = lookahead.of_run(run, with_finally=False).commands
-    left_on = any(touches.left_on(run, subject) for subject in touches.touched(run))
-    if (left_on and not spot.strand.pace.get("resting")) or (
-        ahead and not touches.is_cleanup(ahead[0].effects)
-    ):
-        ending.give_up(spot.strand, RunStatus.MISSED, Reason.LATE)
-
-
 def _begin(spot: Spot, period: float | None) -> Step:
     run = spot.run
-    _miss_if_pointless(spot)
+    lateness.miss_before_wait(spot.strand)
     touches.note_what_is_on(run)
     step = spot.begin()
     if period is not None:
