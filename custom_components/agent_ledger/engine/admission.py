@@ -12,7 +12,7 @@ from ..model.errors import Refused, StorageError
 from ..model.records import RunRecord
 from ..model.secrets import Redactor
 from ..model.status import Mode
-from . import authority, requests, touches, winddown
+from . import authority, controls, requests, touches, winddown
 from .lanes import Ticket
 from .nodes import refusing_depth
 from .plan import Plan, refuse_admin_steps
@@ -63,8 +63,17 @@ async def start(engine: Engine, request: Request) -> Started:
             engine.refuse_if_new(answer)
             raise
     if run and run.last_call:
-        await engine.let_finish(run)
+        await _let_finish(run)
     return Started(record, run is not None)
+
+
+async def _let_finish(run: Run) -> None:
+    """Give a shutdown automation's run a moment to do what it can at once."""
+    try:
+        await controls.settle(run.engine, [run])
+    finally:
+        run.last_call = False
+        run.stop()
 
 
 async def _standing(

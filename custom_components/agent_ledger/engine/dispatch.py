@@ -15,6 +15,7 @@ from ..model.commands import Command, Effect, Kind
 from ..model.records import Step
 from ..model.status import Reason, Resolution, RunStatus, StepStatus
 from . import (
+    authority,
     delivery,
     ending,
     entity_wait,
@@ -138,7 +139,9 @@ class Dispatch:
                 await exposure.admit(strand, step)
             if late := self._if_late(self._only or self.command.effects):
                 return late
-            await run.engine.authorise(run, self.command)
+            if run.record.user_id:
+                # Refuses a user who is no longer active.
+                await authority.identify(run.engine.hass, run.record.user_id)
         if self._expectation and not step.attempts and self._expectation.holds():
             # Then its holding after a crash says nothing of the command.
             step.facts["held_before"] = True

@@ -20,7 +20,6 @@ from homeassistant.helpers.event import async_track_time_interval
 from ..const import DOMAIN
 from ..home import Home
 from ..home.helpers import HelperKeeper
-from ..model.commands import Command
 from ..model.records import RunRecord, Step
 from ..model.status import Reason, RunStatus
 from ..store import queries, seal, stamp
@@ -30,7 +29,6 @@ from ..store.schema import MIGRATIONS
 from . import (
     admission,
     authority,
-    controls,
     course,
     delivery,
     ending,
@@ -44,7 +42,7 @@ from .exclusion import Exclusion
 from .lanes import Lanes
 from .recovery import Recovery, Report
 from .requests import Request
-from .routines import Routine, Routines
+from .routines import Routines
 from .run import Run
 from .sending import PATIENCE_SECONDS
 from .settings import Settings
@@ -203,14 +201,6 @@ class Engine:
         self.shutting_down = True
         await self.drain()
 
-    async def let_finish(self, run: Run) -> None:
-        """Give a shutdown automation's run a moment to do what it can at once."""
-        try:
-            await controls.settle(self, [run])
-        finally:
-            run.last_call = False
-            run.stop()
-
     async def drain(self) -> None:
         """Send nothing new, and let the calls in flight land."""
         if self.stopping:
@@ -280,26 +270,12 @@ class Engine:
         left = self._warm_until - self.hass.loop.time()
         return self.clock.now() + left if self.ready and self.warming(run) else None
 
-    async def authorise(self, run: Run, command: Command) -> None:
-        """Refuse a command that the run's user may no longer give."""
-        if run.record.user_id:
-            await authority.identify(self.hass, run.record.user_id)
-
     def next_id(self) -> int:
         """Return the ID of a new run's record."""
         if not self.runs:
             self.clock.trust_wall()
         self._last_id += 1
         return self._last_id
-
-    def keep_routine(self, routine: Routine) -> None:
-        """Have a routine stored, unless it is."""
-        if routine.digest not in self.kept_routines:
-            self.kept_routines.add(routine.digest)
-            self.journal.pending.routines[routine.digest] = (
-                routine.digest,
-                routine.text,
-            )
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Start a task at once, free of its caller's trace, script stack and chat."""
@@ -386,10 +362,6 @@ class Engine:
         else:
             self.counts[status] += 1
         async_dispatcher_send(self.hass, signals.RUN_CHANGED, run, earlier)
-
-    def withheld(self, run: Run, step: Step) -> None:
-        """Tell of a guarded command that a wind-down left out."""
-        async_dispatcher_send(self.hass, signals.WITHHELD, run, step)
 
     def health_changed(self) -> None:
         """Tell of a change to the disk or to what is owed."""

@@ -183,10 +183,12 @@ class Run:
         return self.plan.scripts[entity_id]
 
     def keep_routine(self, routine: Routine) -> None:
-        """Have a part of the plan stored."""
+        """Have a part of the plan stored, unless it is."""
         if routine.secrets:
             self.note_secrets({"secret": [*routine.secrets]})
-        self.engine.keep_routine(routine)
+        if (digest := routine.digest) not in self.engine.kept_routines:
+            self.engine.kept_routines.add(digest)
+            self.engine.journal.pending.routines[digest] = (digest, routine.text)
         self.changed(record=True)
 
     def operation_id(self, step_id: str) -> str:

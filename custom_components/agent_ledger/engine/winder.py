@@ -4,11 +4,13 @@ import asyncio
 from contextlib import suppress
 from dataclasses import replace
 
+from homeassistant.helpers.dispatcher import async_dispatcher_send
+
 from ..model.cleanups import Cleanup
 from ..model.commands import Call, Command, Kind
 from ..model.records import Step
 from ..model.status import Reason, StepStatus
-from . import touches, winddown
+from . import signals, touches, winddown
 from .dispatch import Dispatch
 from .halts import Stopped
 from .run import Run
@@ -86,7 +88,7 @@ def _begin(run: Run, cleanups: list[Cleanup]) -> Step | None:
     step.intend(Command(call, Kind.SETTING, effects))
     if first.effect.guarded:
         run.end_step(step, StepStatus.SKIPPED, Reason.GUARDED)
-        run.engine.withheld(run, step)
+        async_dispatcher_send(run.engine.hass, signals.WITHHELD, run, step)
         return None
     step.reason = Reason.WIND_DOWN
     step.facts["policy"] = _POLICY
