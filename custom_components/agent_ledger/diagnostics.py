@@ -27,7 +27,7 @@ _STEP = ("status", "reason_code", "started_at", "ended_at", "attempts", "confirm
 
 async def _run(engine: Engine, record: RunRecord) -> views.View:
     hide, view = Redactor(record.secrets), views.summary(engine.hass, record)
-    steps = await views.steps(engine, record, max(0, record.step_count - _MOST), _MOST)
+    steps = await views.last_steps(engine, record, _MOST)
     return {key: view[key] for key in (*_RUN, "step_count")} | {
         "last_steps": [
             {key: step[key] for key in _STEP if key in step}

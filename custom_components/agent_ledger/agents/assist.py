@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable
-from contextlib import suppress
 from typing import Any
 
 from homeassistant.core import HomeAssistant
@@ -162,9 +161,7 @@ async def _response_if_soon(run: Run) -> None:
         dues = [step.facts["due"] for step in run.steps.values() if "due" in step.facts]
         return run.is_settled and not any(due < last for due in dues)
 
-    with suppress(TimeoutError):
-        async with asyncio.timeout(_SCRIPT_SECONDS):
-            await run.until(will_not_come)
+    await run.until_soon(will_not_come, _SCRIPT_SECONDS)
     await run.engine.journal.flush()
 
 

@@ -133,8 +133,7 @@ def deeds_in(hass: HomeAssistant, speaker: Speaker, step: views.View) -> list[De
 
 async def deeds_of(engine: Engine, speaker: Speaker, record: RunRecord) -> list[Deed]:
     """Return a run's latest commands, oldest first."""
-    first = max(0, record.step_count - _STEPS_READ)
-    steps = await views.steps(engine, record, first, _STEPS_READ)
+    steps = await views.last_steps(engine, record, _STEPS_READ)
     return [deed for step in steps for deed in deeds_in(engine.hass, speaker, step)]
 
 

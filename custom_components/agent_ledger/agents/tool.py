@@ -1,8 +1,6 @@
 """What every tool of the API does around its own work."""
 
 from abc import abstractmethod
-import asyncio
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -149,9 +147,7 @@ class LedgerTool(llm.Tool):
 
 async def _repeated(job: Job, record: RunRecord) -> View:
     if run := job.engine.runs.get(record.run_id):
-        with suppress(TimeoutError):
-            async with asyncio.timeout(PATIENCE_SECONDS):
-                await run.until(lambda: run.closed or run.parked)
+        await run.until_soon(lambda: run.closed or run.parked, PATIENCE_SECONDS)
     steps = await outside.steps_of(job.engine, record)
     told = await job.report(
         [Entry(record, s, earlier=True) for s in steps if s.command]

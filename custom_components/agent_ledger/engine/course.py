@@ -146,10 +146,9 @@ async def _finally(run: Run) -> None:
         run.strand = None
         await run.until(lambda: run.idle)
         steps = []
-        if any(node.templates for top in routine.nodes for node in top.walk()):
-            first = max(0, record.step_count - _STEPS_FOR_FINALLY)
+        if any(node.templates for node in routine.walk()):
             with suppress(StorageError):
-                steps = await views.steps(engine, record, first, _STEPS_FOR_FINALLY)
+                steps = await views.last_steps(engine, record, _STEPS_FOR_FINALLY)
         if "abandoned" in run.cursor or run.stopping:
             return
         scope.assign("outcome", str(record.outcome))

@@ -87,7 +87,7 @@ class Watch:
     @property
     def name(self) -> str:
         """Tell it from other watches."""
-        return f"{self.effect.subject} {self.effect.call.action}"
+        return self.effect.name
 
 
 class Deliveries:

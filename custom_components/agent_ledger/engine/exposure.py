@@ -112,8 +112,7 @@ async def ask_ahead(strand: Strand) -> None:
     waits = any(
         node.kind.startswith("wait_")
         for routine in run.plan.routines
-        for top in routine.nodes
-        for node in top.walk()
+        for node in routine.walk()
     )
     commands = [
         (one.step_id, effect, first + one.due - now)

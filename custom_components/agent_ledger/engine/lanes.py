@@ -210,6 +210,5 @@ class Lanes:
 
 def _setting_in_flight(run: Run) -> bool:
     return any(
-        step.command and step.command.kind is Kind.SETTING
-        for step in run.engine.in_flight.intersection(run.steps.values())
+        step.command and step.command.kind is Kind.SETTING for step in run.in_flight
     )

@@ -179,11 +179,6 @@ def build_into(block: list[Node], step: Any, path: Path) -> Iterator[None]:
         raise _bad_step(path, err) from err
 
 
-def build_variables(variables: Any, path: Path) -> Node:
-    """Turn a script's own `variables` into a node."""
-    return build({"variables": variables}, path)
-
-
 def _add(
     block: list[Node], config: ConfigType, path: Path, depth: int
 ) -> Iterator[None]:

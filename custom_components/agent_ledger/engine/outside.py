@@ -4,8 +4,6 @@ Their steps arrive one by one. A command among them is dispatched like any other
 after a crash it is settled with nobody there to ask.
 """
 
-import asyncio
-from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -113,9 +111,7 @@ def _follow(run: Run, step: Step, sender: Sender | None, *, fresh: bool) -> None
 async def perform(run: Run, step: Step, sender: Sender | None, patience: float) -> None:
     """Send a new step's command, and wait a while for it to end."""
     _follow(run, step, sender, fresh=True)
-    with suppress(TimeoutError):
-        async with asyncio.timeout(patience):
-            await run.until(lambda: step.ended is not None or step.parked)
+    await run.until_soon(lambda: step.ended is not None or step.parked, patience)
     await run.engine.journal.flush()
 
 

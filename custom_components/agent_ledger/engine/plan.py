@@ -53,7 +53,7 @@ def refuse_if_rendered(value: Any, path: Path, *, templated: bool = False) -> No
 
 def refuse_admin_steps(routine: Routine) -> None:
     """Refuse what Home Assistant lets only an admin do: its checks would not see it."""
-    for node in (below for top in routine.nodes for below in top.walk()):
+    for node in routine.walk():
         triggers = node.config.get("wait_for_trigger", ())
         if node.kind in ("event", "device") or any(
             trigger["platform"] not in _OPEN_TRIGGERS for trigger in triggers

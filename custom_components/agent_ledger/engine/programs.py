@@ -26,10 +26,8 @@ _TRIES = "#tries"
 
 def encoded(field: str, value: Any) -> str:
     """Return a program's data as it is stored, or refuse it."""
-    try:
+    with nodes.refusing_depth():
         text = codec.dumps(value)
-    except RecursionError:
-        raise Refused("too_deep", limit=nodes.MAX_NESTING) from None
     if len(text) > MAX_PLAN_BYTES:
         raise Refused("data_too_large", field=field, limit="1 MiB")
     return text

@@ -47,6 +47,11 @@ class Routine:
     limit: int = DEFAULT_MAX
     users: int = 0
 
+    def walk(self) -> Iterator[Node]:
+        """Yield the steps, at any depth."""
+        for node in self.nodes:
+            yield from node.walk()
+
     def read(self) -> Any:
         """Take what needs only the text, and return its source. Any thread may."""
         with nodes.refusing_depth():
@@ -62,7 +67,7 @@ class Routine:
         self.mode = Mode(source.get("mode", Mode.SINGLE))
         self.limit = int(source.get("max", DEFAULT_MAX))
         if source.get("variables"):
-            self.variables = nodes.build_variables(source["variables"], (root,))
+            self.variables = nodes.build({"variables": source["variables"]}, (root,))
         steps = source["sequence"] or []
         for index, step in enumerate(steps if isinstance(steps, list) else [steps]):
             yield from nodes.build_into(self.nodes, step, (root, index))

@@ -6,6 +6,7 @@ That is why a commit can simply take it as it is.
 
 import asyncio
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from hashlib import blake2b
 from typing import TYPE_CHECKING, Any
 
@@ -264,6 +265,11 @@ class Run:
         return [step for step in self.steps.values() if "token" in step.facts]
 
     @property
+    def in_flight(self) -> set[Step]:
+        """The steps whose call is being recorded or made."""
+        return self.engine.in_flight.intersection(self.steps.values())
+
+    @property
     def idle(self) -> bool:
         """Whether nothing will happen until time passes or someone acts."""
         return (self.strand is None or self.strand.idle) and (
@@ -336,3 +342,9 @@ class Run:
         while not reached() and not self.stopping:
             self._watchers.append(watcher := self.engine.hass.loop.create_future())
             await watcher
+
+    async def until_soon(self, reached: Callable[[], object], seconds: float) -> None:
+        """Wait as `until` does, but for no longer than `seconds`."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self.until(reached)

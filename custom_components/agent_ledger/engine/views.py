@@ -121,6 +121,11 @@ async def steps(
     return listed
 
 
+async def last_steps(engine: Engine, record: RunRecord, most: int) -> list[View]:
+    """Return a run's latest steps, in order."""
+    return await steps(engine, record, max(0, record.step_count - most), most)
+
+
 async def whole(
     engine: Engine, record: RunRecord, offset: int = 0, limit: int = STEPS_PER_PAGE
 ) -> View:

@@ -24,7 +24,7 @@ def _sendable(run: Run) -> list[Cleanup]:
     """Return what could go next. A call in flight to an entity lands first."""
     busy = {
         effect.subject
-        for step in run.engine.in_flight.intersection(run.steps.values())
+        for step in run.in_flight
         if step.command
         for effect in step.command.effects
     }

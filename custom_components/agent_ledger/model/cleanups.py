@@ -29,7 +29,7 @@ class Cleanup:
     @property
     def name(self) -> str:
         """Tell it from the run's other clean-ups."""
-        return f"{self.effect.subject} {self.effect.call.action}"
+        return self.effect.name
 
     def as_stored(self) -> dict[str, Any]:
         """Return the stored form."""

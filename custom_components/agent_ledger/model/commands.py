@@ -59,6 +59,11 @@ class Effect:
         """Name the thing that is changed."""
         return f"{self.entity_id}#{self.facet}" if self.facet else self.entity_id
 
+    @property
+    def name(self) -> str:
+        """Tell it from other effects. Stored clean-ups and debts go by this."""
+        return f"{self.subject} {self.call.action}"
+
     def as_stored(self) -> dict[str, Any]:
         """Return the stored form, which leaves out what is unset."""
         stored: dict[str, Any] = {
