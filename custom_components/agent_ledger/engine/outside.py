@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from ..model.errors import Refused
-from ..model.records import STEP_BITS, RunRecord, Step
+from ..model.records import RunRecord, Step, step_ids
 from ..model.status import Reason, Resolution, RunStatus, StepStatus
 from ..store import queries
 from . import authority, ending
@@ -129,6 +129,5 @@ async def steps_of(engine: Engine, record: RunRecord) -> list[Step]:
     run = engine.runs.get(record.run_id)
     live = dict(run.steps) if run else {}
     await engine.journal.flush()
-    ids = range(record.id << STEP_BITS, record.id + 1 << STEP_BITS)
-    rows = await engine.db.read(partial(queries.step_rows, ids=ids))
+    rows = await engine.db.read(partial(queries.step_rows, ids=step_ids(record.id)))
     return [*({row[0]: Step.from_row(row) for row in rows} | live).values()]

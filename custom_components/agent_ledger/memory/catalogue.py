@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlite_utils import Database as Connection
 
-from .index import AMONG
+from ..store.queries import AMONG
 from .records import Kind
 
 type Rows = NDArray[np.intp]

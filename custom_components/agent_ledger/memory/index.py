@@ -9,12 +9,12 @@ import json
 
 from sqlite_utils import Database as Connection
 
+from ..store.queries import AMONG
 from . import dates, schema
 from .text import Analyser, digest
 
 # Erasing in place costs time per term. From here on, rewriting the index is quicker.
 _MANY_PASSAGES = 1000
-AMONG = "IN (SELECT value FROM json_each(?))"
 
 
 def add(db: Connection, analyser: Analyser, memory: int, texts: Iterable[str]) -> None:

@@ -9,8 +9,8 @@ from homeassistant.core import HomeAssistant
 from sqlite_utils import Database as Connection
 
 from ..model.errors import Refused
+from ..store.queries import AMONG
 from . import documents, tables
-from .index import AMONG
 from .records import HOUSEHOLD, Draft, Kind, Skipped
 from .text import digest
 from .vault import Vault

@@ -9,8 +9,8 @@ from homeassistant.util import dt as dt_util
 from homeassistant.util.ulid import ulid_now
 from sqlite_utils import Database as Connection
 
+from ..store.queries import AMONG
 from . import index
-from .index import AMONG
 from .records import HOUSEHOLD, MAX_TEXT, Draft, Item, Kind, Page, Scope
 from .text import Analyser, digest, passages
 

@@ -14,6 +14,11 @@ type Row = tuple[Any, ...]
 STEP_BITS = 32
 
 
+def step_ids(run: int) -> range:
+    """Return all the IDs that a run's steps can have."""
+    return range(run << STEP_BITS, run + 1 << STEP_BITS)
+
+
 def _text(value: str | None) -> str | None:
     """Replace lone surrogates, which SQLite cannot take."""
     return value and value.encode(errors="replace").decode()

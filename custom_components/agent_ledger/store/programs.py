@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from sqlite_utils import Database as Connection
 
 from ..model import codec
-from ..model.records import STEP_BITS, Step
+from ..model.records import Step, step_ids
 
 CHECKPOINTS_KEPT = 100
 
@@ -21,11 +21,12 @@ class Checkpoint(NamedTuple):
 
 def last_try(db: Connection, run: int, step_id: str) -> Step | None:
     """Read the latest try at one of a program's steps."""
+    ids = step_ids(run)
     row = db.execute(
         """SELECT * FROM steps INDEXED BY steps_of_programs
         WHERE action = 'program' AND step_id = ? AND id >= ? AND id < ?
         ORDER BY id DESC LIMIT 1""",
-        [step_id, run << STEP_BITS, run + 1 << STEP_BITS],
+        [step_id, ids.start, ids.stop],
     ).fetchone()
     return Step.from_row(row) if row else None
 

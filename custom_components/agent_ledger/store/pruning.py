@@ -5,7 +5,7 @@ import json
 
 from sqlite_utils import Database as Connection
 
-from ..model.records import STEP_BITS
+from ..model.records import step_ids
 
 _RUNS_AT_ONCE = 100
 _STEPS_AT_ONCE = 2000
@@ -21,10 +21,11 @@ def prune_some(db: Connection, before: float, keep: Collection[int]) -> bool:
     ).fetchall()
     allowance = _STEPS_AT_ONCE
     for (run,) in old:
+        ids = step_ids(run)
         allowance -= db.execute(
             """DELETE FROM steps WHERE id IN
             (SELECT id FROM steps WHERE id >= ? AND id < ? LIMIT ?)""",
-            [run << STEP_BITS, run + 1 << STEP_BITS, allowance],
+            [ids.start, ids.stop, allowance],
         ).rowcount
         if not allowance:
             break

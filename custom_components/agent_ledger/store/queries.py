@@ -12,7 +12,8 @@ from ..model import codec
 from ..model.records import STEP_BITS, Row, RunRecord, Step
 from ..model.status import RunStatus
 
-_IN_LIST = "IN (SELECT value FROM json_each(?))"
+# Takes its values as one JSON list, however many they are.
+AMONG = "IN (SELECT value FROM json_each(?))"
 # By filter: the table whose index answers it, and that table's name for a run's ID.
 _FILTERS = dict.fromkeys(("status", "key", "user_id", "speaker"), ("runs", "id")) | {
     "entity_id": ("touches", "run")
@@ -87,7 +88,7 @@ def notes(db: Connection, kinds: Iterable[str]) -> dict[str, dict[str, Any]]:
 
 def steps_by_id(db: Connection, ids: Iterable[int]) -> list[Step]:
     """Read particular steps."""
-    rows = db.execute(f"SELECT * FROM steps WHERE id {_IN_LIST}", [json.dumps([*ids])])
+    rows = db.execute(f"SELECT * FROM steps WHERE id {AMONG}", [json.dumps([*ids])])
     return [Step.from_row(row) for row in rows.fetchall()]
 
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from sqlite_utils import Database as Connection
 
 from ..model.records import STEP_BITS, RunRecord
+from .queries import AMONG
 
 RUNS_AT_ONCE = 250
 STEPS_AT_ONCE = 2500
@@ -84,9 +85,6 @@ def actions(
 
 def records(db: Connection, ids: list[int]) -> list[RunRecord]:
     """Read particular runs, newest first."""
-    rows = db.execute(
-        """SELECT * FROM runs WHERE id IN (SELECT value FROM json_each(?))
-        ORDER BY id DESC""",
-        [json.dumps(ids)],
-    )
+    sql = f"SELECT * FROM runs WHERE id {AMONG} ORDER BY id DESC"
+    rows = db.execute(sql, [json.dumps(ids)])
     return [RunRecord.from_row(row) for row in rows.fetchall()]
