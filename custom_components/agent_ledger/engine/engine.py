@@ -83,7 +83,7 @@ class Engine:
         self.askers: set[Run] = set()
         # How many open runs were last announced with each status.
         self.counts = Counter[RunStatus]()
-        # The steps between the commit of their intent and the return of their call.
+        # The steps from the recording of their intent to the return of their call.
         self.in_flight: set[Step] = set()
         self.kept_routines: set[str] = set()
         self.outages: list[Report] = []

@@ -43,6 +43,7 @@ class Run:
     - `abandoned`: the rest of `finally` is not to be run.
     - `late`: see the property. `answered`: when a person last gave the go-ahead.
     - `blind`: the run resumed under a wrong clock, so its lateness is unknown.
+    - `over`: a run without a plan takes no more steps.
 
     `slots` holds all else, by scope and name, and is written a value at a time.
     Scopes that begin with `#` belong to the engine; the rest hold variables.

@@ -169,8 +169,8 @@ class Home:
             self._awaiters.add(one, _watched([[*w.values()] for w in found.waits], one))
             durable |= found.durable_calls | found.durable_starts
         others = self.surveys.keys() - {*self._reach(durable, starts=True)}
+        # The scripts that only durable runs call or start.
         self.covered = self.surveys.keys() - {*self._reach(others, starts=True)}
-        """The scripts that only durable runs call or start."""
 
     def _reach(self, first: Iterable[str], *, starts: bool) -> list[str]:
         """Return these, and the scripts that they call, or start too, at any depth."""
