@@ -123,6 +123,16 @@ async def test_fan_goes_off_after_a_kill(home, say):
     assert home.received == ["turn_on switch.fan", "turn_off switch.fan"]
 
 
+async def test_a_restart_is_told_of_while_its_recovery_goes_on(home, say):
+    await say("Turn on the fan in a minute.")
+    await home.crash(minutes=2, switch_fan="unavailable")
+    await say.armed()
+    assert await say("what happened during the restart") == (
+        "Home Assistant came back 2 seconds ago, after stopping unexpectedly. "
+        "Plans picked up again: 1. I am still catching up."
+    )
+
+
 async def test_times_are_understood_as_people_say_them(home, say):
     for words, seconds in {
         "half an hour": 1800,

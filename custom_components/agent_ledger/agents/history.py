@@ -161,4 +161,4 @@ async def happened(
 
 def last_restart(engine: Engine) -> Report | None:
     """Return the latest recovery. Its run IDs are everyone's: tell only how many."""
-    return max(engine.outages, key=lambda report: report.at, default=None)
+    return max(engine.recovery.outages, key=lambda report: report.at, default=None)

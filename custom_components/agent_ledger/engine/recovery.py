@@ -74,6 +74,12 @@ class Recovery:
         clean = life is None or life["stopped"]
         self.report = Report(now, min(since, now), clean, behind)
 
+    @property
+    def outages(self) -> list[Report]:
+        """Every outage on record, with the one that is still being recovered from."""
+        ongoing = not (self.is_first_start or self.report.complete)
+        return [*self._engine.outages, *([self.report] if ongoing else [])]
+
     def note_life(self, *, stopped: bool = False) -> None:
         """Record that the engine is alive, or that it stops cleanly."""
         life = {

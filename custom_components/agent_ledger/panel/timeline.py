@@ -9,7 +9,6 @@ from homeassistant.core import HomeAssistant
 from ..engine import controls, views
 from ..engine.engine import Engine
 from ..engine.outside import PROGRAM
-from ..engine.recovery import Report
 from ..engine.views import View
 from ..model.caller import Caller
 from ..model.secrets import Redactor
@@ -30,13 +29,6 @@ def worded(hass: HomeAssistant, step: View, hide: Redactor) -> View:
     return step | {"intent": intent}
 
 
-def _outages(engine: Engine) -> list[Report]:
-    """Return every outage, with the one that is still being recovered from."""
-    recovery = engine.recovery
-    ongoing = not (recovery.is_first_start or recovery.report.complete)
-    return [*engine.outages, *([recovery.report] if ongoing else [])]
-
-
 def _moment(text: str) -> float:
     return datetime.fromisoformat(text).timestamp()
 
@@ -55,7 +47,7 @@ async def page(engine: Engine, caller: Caller, run_id: str, offset: int) -> View
     until = starts[-1] if len(steps) > STEPS_PER_PAGE else over
     hide = Redactor(record.secrets)
     items = [worded(engine.hass, step, hide) for step in steps[:STEPS_PER_PAGE]]
-    for outage in sorted(_outages(engine), key=lambda report: -report.at):
+    for outage in sorted(engine.recovery.outages, key=lambda report: -report.at):
         if since < outage.at <= until:
             entry = {
                 "outage": "clean" if outage.clean else "crash",

@@ -74,15 +74,10 @@ class Answers:
         """Sum up the last recovery. The runs are everyone's, so only in numbers."""
         if (report := history.last_restart(self._engine)) is None:
             return self.say("no_restart")
-        counts = {
-            "restart_resumed": report.resumed,
-            "restart_missed": len(report.missed),
-            "restart_parked": len(report.parked),
-            "restart_uncertain": len(report.uncertain),
-        }
+        counts = report.counts()
         ago = self._time(self._engine.clock.now() - report.at)
         said = [self.say("restart_clean" if report.clean else "restart_crash", ago=ago)]
-        said += [self.say(key, count=n) for key, n in counts.items() if n]
+        said += [self.say(f"restart_{key}", count=n) for key, n in counts.items() if n]
         if not report.complete:
             said.append(self.say("restart_unfinished"))
         elif not any(counts.values()):
