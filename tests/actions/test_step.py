@@ -32,6 +32,14 @@ async def test_the_run_goes_on_only_once_the_effect_shows(dry, expect):
     assert (dry.notes, await dry.status()) == ([1], "completed")
 
 
+async def test_a_script_with_no_rule_but_expect_is_held_to_it(dry):
+    await dry.scripts(water={"sequence": [on("valve.lawn")]})
+    await dry.run(step({"action": "script.water"}, expect=FLOWING), note(1))
+    assert (dry.received, dry.notes) == (["open_valve valve.lawn"], [])
+    await dry.report("sensor.flow", "5")
+    assert (dry.notes, await dry.status()) == ([1], "completed")
+
+
 async def test_a_time_out_is_uncertain_and_late_proof_settles_it(dry):
     await dry.run(step(on("valve.lawn"), expect=FLOWING, timeout=30), note(1))
     await dry.advance(seconds=31)

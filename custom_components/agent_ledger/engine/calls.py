@@ -58,7 +58,9 @@ async def _begin_call(spot: Spot, run_block: scripts.BlockRunner) -> Any:
         run.note_secrets(call.data)
     if call.action == ASK:
         return await approvals.await_answer(spot.strand, approvals.ask(spot, call.data))
-    script = None if policy else run.plan.script_for(hass, call.action)
+    # `expect` is a rule too, though it is kept with the node's tests.
+    has_rules = policy or spot.node.tests
+    script = None if has_rules else run.plan.script_for(hass, call.action)
     if script and run.script(script):
         if assistant := exposure.bound_to(spot.strand):
             exposure.require(hass, assistant, [script])
