@@ -1,7 +1,10 @@
 """A clean-up that does not arrive is owed."""
 
+from homeassistant.core import callback
 from homeassistant.exceptions import HomeAssistantError
+from homeassistant.helpers.dispatcher import async_dispatcher_connect
 
+from custom_components.agent_ledger.engine import signals
 from tests.world import FEED, delay, for_a_while, off, on
 
 OPEN, CLOSE = "open_valve valve.lawn", "close_valve valve.lawn"
@@ -191,3 +194,19 @@ async def test_a_debt_ends_with_the_intent_that_countermands_it(clocked):
     await clocked.crash()
     await clocked.advance(1)
     assert clocked.received.count("turn_off switch.router") == 1
+
+
+async def test_a_debt_is_announced_as_it_begins_and_ends(clocked):
+    await clocked.run(*for_a_while("valve.lawn", 1))
+    clocked.deaf.add("valve.lawn")
+    await clocked.advance(1.1)
+    owed = []
+
+    @callback
+    def heard():
+        owed.append(sum(debt.owed for debt in clocked.engine.delivery.debts))
+
+    async_dispatcher_connect(clocked.hass, signals.HEALTH_CHANGED, heard)
+    await clocked.advance(seconds=15)
+    await clocked.report("valve.lawn", "closed")
+    assert owed == [1, 0]

@@ -98,6 +98,7 @@ class Deliveries:
         self._hass = engine.hass
         self._watches: dict[str, list[Watch]] = {}
         self._unlisten: CALLBACK_TYPE | None = None
+        self._telling = False
 
     @property
     def debts(self) -> list[Watch]:
@@ -253,8 +254,8 @@ class Deliveries:
         if watch.binding:
             self._engine.journal.put_note(NOTE, watch.name, None, lazy=not watch.owed)
         self._record(watch, outcome)
-        if watch.overdue:
-            self._engine.health_changed()
+        if watch.owed:
+            self._tell()
 
     def _record(self, watch: Watch, outcome: Delivery) -> None:
         step = watch.step
@@ -271,6 +272,19 @@ class Deliveries:
         watch.shown = _settings(self._engine.home.live(watch.effect.entity_id))
         self._store(watch)
         self._record(watch, Delivery.OWED)
+        self._tell()
+
+    def _tell(self) -> None:
+        """Announce a change to what is owed, once for all in this turn."""
+
+        def announce() -> None:
+            self._telling = False
+            if not self._engine.stopping:
+                self._engine.health_changed()
+
+        if not self._telling:
+            self._telling = True
+            self._hass.loop.call_soon(announce)
 
     def _changed(self, watch: Watch, old: State | None) -> None:
         live = self._engine.home.live(watch.effect.entity_id)
@@ -304,7 +318,7 @@ class Deliveries:
         left = watch.since + _OVERDUE_SECONDS - self._engine.clock.now()
         if left <= 0 and not watch.overdue:
             watch.overdue = True
-            self._engine.health_changed()
+            self._tell()
         self._look_in(watch, wait if watch.overdue else min(wait, left))
         watch.tries += 1
         if not rules.is_away(self._hass.states.get(watch.effect.entity_id)):

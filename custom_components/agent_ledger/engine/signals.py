@@ -16,7 +16,7 @@ RUN_CHANGED: SignalType[Run, RunStatus | None] = SignalType("agent_ledger_run")
 WITHHELD: SignalType[Run, Step] = SignalType("agent_ledger_withheld")
 # The offer to send such a command has ended.
 WITHHELD_ENDED: SignalType[()] = SignalType("agent_ledger_withheld_ended")
-# The disk failed or works again, or a debt fell overdue or ended.
+# The disk failed or works again, or a clean-up became owed, overdue or settled.
 HEALTH_CHANGED: SignalType[()] = SignalType("agent_ledger_health")
 # A recovery began, or is complete.
 RECOVERY_CHANGED: SignalType[()] = SignalType("agent_ledger_recovery")
