@@ -54,11 +54,19 @@ async def test_retained_state_is_proof_and_an_optimistic_one_is_not(hub, broker)
             for name, fields in OUTLETS.items()
         ]
     }
+
+    async def connected():
+        return await hub.state("switch.optimistic") != "unavailable"
+
     await hub.boot()
+    await until(connected)
     await hub.call("switch.turn_on", entity_id="switch.optimistic")
     await hub.call("mqtt.publish", topic="retained/state", payload="ON", retain=True)
     await hub.stop()
     await hub.boot()
+    # Home Assistant saves its states as it starts, perhaps before the broker answers.
+    await until(connected)
+    await hub.call("homeassistant.save_persistent_states")
 
     # A frozen broker acknowledges nothing, so the calls are in flight at the kill.
     broker.process.send_signal(signal.SIGSTOP)
