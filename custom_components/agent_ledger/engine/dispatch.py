@@ -262,14 +262,15 @@ class Dispatch:
 
         # Clean-ups first: they wait for nothing.
         effects = [effect for effect in self._open if effect.cleanup]
+        later = [effect for effect in self._open if not effect.cleanup]
         if not effects:
-            effects = self._open
+            effects, later = later, []
             await self._await_reports(effects)
             if self._is_proven():
                 return self._end(StepStatus.DONE, Reason.EVIDENCE)
         found = await evidence.weigh(run, step, effects)
         self.strand.check()
-        self._open = [e for e in self._open if e not in effects] + found.doubtful
+        self._open = later + found.doubtful
         if found.unsent and "wound" in run.cursor and not effects[0].cleanup:
             # The run is about to end, so nothing more is switched on.
             if not self._open:
