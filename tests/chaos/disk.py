@@ -52,8 +52,6 @@ class Disk:
     def __init__(self, root, installed, moment):
         self._root, self._moment, self._boots = root, moment, 0
         self.fault = None
-        # The hub's clock at the ledger's last fsync.
-        self.synced_at = 0
         # The faults that the ledger has met since then, and when it first met each.
         self.met = {}
         self._ledger_folder = None
@@ -152,7 +150,7 @@ class Disk:
         if op == _SYNC:
             file.sync()
             if name.startswith("ledger"):
-                self.synced_at, self.met = time.time(), {}
+                self.met = {}
             self._moment("sync")
         else:
             file.cached.append((offset, data))

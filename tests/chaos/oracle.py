@@ -70,8 +70,6 @@ class Oracle:
         self.faults, self.tally = [], Counter()
         # Devices that were ever away, and those that only assume their state.
         self.absent, self.optimistic = set(), set()
-        # Outages: when each ended, and how much of it the hub's clock hid.
-        self.hidden = []
         self._unknowable, self._unrecordable = set(), set()
         # Steps, by run and ID: in flight at a crash, and answered by a person.
         self.interrupted, self.answered = set(), set()
@@ -209,13 +207,10 @@ class Oracle:
             if (offset := firing.plan.offsets.get(arrival.effect)) is None:
                 continue
             self.tally["guarded commands timed"] += 1
-            since, start = [s for s in firing.starts if s[0] <= arrival.at][-1]
+            _, start = [s for s in firing.starts if s[0] <= arrival.at][-1]
             late = arrival.at - start - offset
-            hidden = sum(lost for at, lost in self.hidden if since < at <= arrival.at)
-            if late - hidden > _GUARDED_SECONDS:
+            if late > _GUARDED_SECONDS:
                 self.fault(LATE, f"{arrival.effect} left {late:.0f} s late")
-            elif late > _GUARDED_SECONDS:
-                self.tally["guarded sent late, the outage hidden by a slow clock"] += 1
 
     def _count_settled(self, run):
         kinds = defaultdict(str, self.generator.kinds)

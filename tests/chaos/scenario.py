@@ -1,12 +1,15 @@
 """One seed's home: ten crashes, then quiet days in which all must come right."""
 
 import asyncio
+from functools import partial
+from itertools import count
 import logging
 from random import Random
 
 from homeassistant.exceptions import HomeAssistantError
 
 from custom_components.agent_ledger.engine import turnstile
+from custom_components.agent_ledger.home import host
 from custom_components.agent_ledger.store import database
 
 from . import plans
@@ -47,6 +50,9 @@ class Scenario(logging.Handler):
         self.without, self._say = without, say
         self.time = Time()
         self.time.pass_(3600)
+        # Every outage is a boot. A time server vouches for a right clock.
+        host.boot_id = partial(next, map(str, count()))
+        host.clock_is_set = lambda: not self.time.skew
         files, device_id = installed
         self.disk = Disk(folder, files, self._moment)
         self.generator = generator = plans.Generator(random, _UNIT, device_id)
@@ -63,9 +69,8 @@ class Scenario(logging.Handler):
         self._commit_seconds = random.choice([0.001, 0.005, 0.05])
         if random.random() < 0.3:
             # A hub so busy that runs must take turns.
-            turnstile._SLICE_SECONDS = -1
+            turnstile.SLICE_SECONDS = -1
         self._strike, self._lurking, self._dead = None, False, True
-        self._fastest = 0
         # Dead hubs are kept, so that none of their `finally` blocks ever runs.
         self._remains = []
 
@@ -174,7 +179,6 @@ class Scenario(logging.Handler):
             barred.append("unsyncable")
         for fault in self.disk.met.keys() & barred:
             self.oracle.note_unrecordable(self.disk.met[fault])
-        self._fastest = max(self._fastest, time.skew)
         down = random.choice(_OUTAGES)
         time.pass_(down)
         if self._chance("clock", 0.15):
@@ -182,16 +186,11 @@ class Scenario(logging.Handler):
             self._jump(random.choice([-20 * 86400, time.skew - down, 900]))
         elif random.random() < 0.7:
             time.set_skew(0)
-        if time.wall >= self.disk.synced_at - 2:
-            # The clock is not behind the ledger, so what it has lost cannot be seen.
-            self.oracle.hidden.append((time.now, max(0, self._fastest - time.skew)))
-            self._fastest = time.skew
         if random.random() < 0.8:
             self.disk.fault = None
 
     def _jump(self, skew):
         self.say("clock off by", skew)
-        self._fastest = max(self._fastest, self.time.skew)
         self.oracle.tally["clock jumps"] += skew != self.time.skew
         self.time.set_skew(skew)
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from homeassistant.exceptions import HomeAssistantError
 import pytest
 
+from custom_components.agent_ledger.home import host
 from tests.world import FEED, act, delay, for_a_while, note, on
 
 GARAGE, UNLOCK = on("cover.garage"), act("lock.unlock", "lock.door")
@@ -93,3 +94,36 @@ async def test_a_blind_start_is_remembered(clocked):
     await clocked.crash(minutes=12)
     await clocked.advance(10)
     assert clocked.received == []
+
+
+@pytest.mark.parametrize(
+    ("boots", "set_before", "set_after", "sent"),
+    [
+        (True, True, True, True),
+        (True, True, False, False),
+        (True, False, True, False),
+        (False, False, False, True),
+    ],
+)
+@pytest.mark.parametrize("in_a_child", [False, True])
+async def test_door_after_a_boot_needs_a_clock_that_is_set(
+    clocked, monkeypatch, in_a_child, boots, set_before, set_after, sent
+):
+    monkeypatch.setattr(host, "clock_is_set", lambda: set_before)
+    last = clocked.block(UNLOCK) if in_a_child else UNLOCK
+    await clocked.run(delay(5), on("light.hall"), last)
+    if boots:
+        monkeypatch.setattr(host, "boot_id", lambda: "another")
+    # The time server answers, if at all, only once the hub is up.
+    monkeypatch.setattr(host, "clock_is_set", bool)
+    await clocked.crash()
+    await clocked.crash()
+    monkeypatch.setattr(host, "clock_is_set", lambda: set_after)
+    await clocked.advance(6)
+    assert clocked.received[0] == "turn_on light.hall"
+    assert clocked.state("lock.door") == ("unlocked" if sent else "locked")
+    if not sent:
+        (parked,) = await clocked.runs(status="needs_review")
+        assert parked["reason_code"] == "guarded_late"
+        await clocked.resolve("retry", run_id=parked["run_id"])
+        assert clocked.state("lock.door") == "unlocked"

@@ -148,6 +148,7 @@ def _admit(engine: Engine, request: Request, plan: Plan, fingerprint: str) -> Ru
     )
     run = Run(engine, record, plan)
     run.cursor["main"] = {"pace": {"at": now, "late": request.late}}
+    run.count_from(request.parent)
     run.open_scope("", request.variables)
     for routine in plan.routines:
         run.keep_routine(routine)
@@ -172,8 +173,6 @@ def _joins_later(engine: Engine, request: Request) -> bool:
 def _inherit(run: Run, parent: Run) -> None:
     run.record.speaker = parent.record.speaker
     run.note_secrets({"secret": parent.record.secrets})
-    if "blind" in parent.cursor:
-        run.cursor["blind"] = True
     # The child may be the one to switch off what its parent switched on.
     for subject in touches.touched(parent):
         if touches.left_on(parent, subject):

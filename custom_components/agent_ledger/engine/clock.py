@@ -10,6 +10,8 @@ import heapq
 from itertools import count
 import time
 
+from ..home import host
+
 _TOLERANCE = 2
 _CHECK_SECONDS = 10
 _RINGS_PER_TURN = 250
@@ -39,6 +41,10 @@ class Clock:
             return monotonic + self._offset
         self._offset = wall - monotonic
         return wall
+
+    def is_sure(self) -> bool:
+        """Tell whether `now` is the hub's clock, and a time server vouches for that."""
+        return self.now() <= time.time() + _TOLERANCE and host.clock_is_set()
 
     def not_before(self, seen: float) -> bool:
         """Take account of a time in the ledger. Return whether the hub is behind it."""

@@ -174,7 +174,7 @@ async def answer(
         if "answer" in step.facts or step.facts.keys().isdisjoint(("parked", "token")):
             raise Refused("already_answered", run_id=run_id)
         step.facts |= said
-        run.cursor.pop("blind", None)
+        run.count_from()
     finally:
         engine.journal.put_step(step)
     run.nudge()

@@ -153,7 +153,7 @@ class Dispatch:
         run, late = self.run, self.strand.lateness()
         rule = self.policy.get("if_late")
         if any(effect.guarded for effect in effects) and (
-            late > _GUARDED_GRACE_SECONDS or "blind" in run.cursor
+            late > _GUARDED_GRACE_SECONDS or run.is_blind
         ):
             return (
                 self._skip_late if rule == "skip" else self._park(Reason.GUARDED_LATE)

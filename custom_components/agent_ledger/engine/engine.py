@@ -18,7 +18,7 @@ from homeassistant.helpers.dispatcher import async_dispatcher_send
 from homeassistant.helpers.event import async_track_time_interval
 
 from ..const import DOMAIN
-from ..home import Home
+from ..home import Home, host
 from ..home.helpers import HelperKeeper
 from ..model.records import RunRecord, Step
 from ..model.status import Reason, RunStatus
@@ -58,6 +58,7 @@ _LOT = 50
 class Engine:
     """Owns the open runs. `open`, `begin`, `close`; it is not used twice."""
 
+    boot_id: str
     helpers: HelperKeeper
     recovery: Recovery
 
@@ -131,6 +132,7 @@ class Engine:
         notes = stored.notes
         found = await self.db.beside(stamp.identity)
         sealed = await self.db.beside(seal.is_intact)
+        self.boot_id = await hass.async_add_executor_job(host.boot_id)
         kind, name = upkeep.STAMP_NOTE
         behind = found not in (None, notes[kind].get(name)) or bool(self.db.moved_to)
         debts = [

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from .strand import Strand
 
 WIND = "#wind"
+_CLOCK_KEYS = ("blind", "boot", "unsure")
 
 
 class Run:
@@ -43,6 +44,8 @@ class Run:
     - `abandoned`: the rest of `finally` is not to be run.
     - `late`: see the property. `answered`: when a person last gave the go-ahead.
     - `blind`: the run resumed under a wrong clock, so its lateness is unknown.
+    - `boot`: the machine's boot at the run's start or last go-ahead. `unsure`: no time
+      server vouched for the clock then.
     - `over`: a run without a plan takes no more steps.
 
     `slots` holds all else, by scope and name, and is written a value at a time.
@@ -254,6 +257,29 @@ class Run:
         """How late the run was when it last ended, parked or finished."""
         late: float = self.cursor.get("late", self.cursor["main"]["pace"]["late"])
         return late
+
+    @property
+    def is_blind(self) -> bool:
+        """Whether the run may be later than the clock shows.
+
+        A machine without a battery boots with its clock where it stopped.
+        """
+        cursor, engine = self.cursor, self.engine
+        rebooted = cursor.get("boot") != engine.boot_id
+        return "blind" in cursor or (
+            rebooted and ("unsure" in cursor or not engine.clock.is_sure())
+        )
+
+    def count_from(self, parent: Run | None = None) -> None:
+        """Count lateness from now, or by the clock that a parent counts by."""
+        for key in _CLOCK_KEYS:
+            self.cursor.pop(key, None)
+        if parent:
+            self.cursor |= {k: v for k, v in parent.cursor.items() if k in _CLOCK_KEYS}
+            return
+        self.cursor["boot"] = self.engine.boot_id
+        if not self.engine.clock.is_sure():
+            self.cursor["unsure"] = True
 
     @property
     def parked(self) -> list[Step]:
