@@ -184,7 +184,7 @@ class World:
         for task in engine._tasks:
             task.cancel()
         for run in engine.runs.values():
-            run.pulse()
+            run.stop()
 
     async def stop(self):
         await self.hass.config_entries.async_unload(self.entry.entry_id)

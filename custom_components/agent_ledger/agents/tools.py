@@ -265,7 +265,7 @@ def _chosen(job: Job) -> str | None:
     with suppress(intent.MatchFailedError):
         meant = set(_entities(job, {"name": name}))
     for run in runs:
-        if any(meant & routine.mentions for routine in run.plan.routines):
+        if any(meant.intersection(routine.mentions) for routine in run.plan.routines):
             return run.record.run_id
     raise Refused("nothing_pending")
 

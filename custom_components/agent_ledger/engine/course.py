@@ -17,7 +17,7 @@ from . import (
     waits,
     winddown,
 )
-from .halts import Failure, Finish, Halt, Stopped
+from .halts import Dozing, Failure, Finish, Halt, Stopped
 from .interpreter import run_block
 from .run import Run
 from .spot import Scope
@@ -26,14 +26,20 @@ from .strand import Strand
 RESTORED = "restored"
 _START = "start"
 _STEPS_FOR_FINALLY = 1000
-_UNTIL_STOPPED = suppress(Stopped)
 
 
 async def follow(run: Run) -> None:
-    """Take a run from where it stands to its end, or until the engine stops."""
+    """Take a run on from where it stands, until it ends, dozes or the engine stops."""
+    authority.current_run.set(run.record.run_id)
+    if run.strand and run.engine.turnstile.spent():
+        await run.engine.turnstile.wait()
+    with suppress(Dozing):
+        await _to_its_end(run)
+
+
+async def _to_its_end(run: Run) -> None:
     record = run.record
-    authority.current_run.set(record.run_id)
-    with _UNTIL_STOPPED:
+    with suppress(Stopped):
         if record.outcome is None:
             await _steps(run)
     if run.stopping:
@@ -41,7 +47,7 @@ async def follow(run: Run) -> None:
     _drop_steps(run, keep=("finally.", "cleanup."))
     skipped = run.void or not run.cursor.keys().isdisjoint(("abandoned", "behind"))
     if run.plan.final and not run.finished and not skipped:
-        with _UNTIL_STOPPED:
+        with suppress(Stopped):
             await _finally(run)
         if run.stopping:
             return
@@ -69,10 +75,17 @@ def _open_step(run: Run, step_id: str) -> Step | None:
     return next((step for step in own if step.step_id == step_id), None)
 
 
+def _strand(run: Run, pace: dict[str, float]) -> Strand:
+    """Return the strand that keeps this pace: the one that dozed, or a new one."""
+    if run.strand is None or run.strand.pace is not pace:
+        run.strand = Strand(run, pace)
+    return run.strand
+
+
 async def _steps(run: Run) -> None:
     record, state, routine = run.record, run.cursor["main"], run.plan.steps
     assert routine
-    strand = run.strand = Strand(run, state["pace"])
+    strand = _strand(run, state["pace"])
     strand.scripts = (record.script,) if record.script else ()
     scope = Scope(run, "")
     if step := _open_step(run, RESTORED):
@@ -157,7 +170,7 @@ async def _finally(run: Run) -> None:
         pace = {"at": record.ended, "late": run.late}
         run.cursor["final"] = {"pace": pace, "frame": {"i": 0}}
     state = run.cursor["final"]
-    strand = run.strand = Strand(run, state["pace"])
+    strand = _strand(run, state["pace"])
     try:
         await run_block(strand, scope, routine.nodes, state["frame"], "finally.")
     except Finish:

@@ -320,6 +320,10 @@ class Engine:
             self.askers.add(run)
         admission.join_lane(run)
         self.wind_down(run)
+        self.follow(run)
+
+    def follow(self, run: Run) -> None:
+        """Give a run a task, to go on from where it stands."""
         self.spawn(course.follow(run))
 
     def wind_down(self, run: Run) -> None:

@@ -10,6 +10,10 @@ class Stopped(BaseException):
     """The strand was told to stop: its run ended, or Home Assistant is stopping."""
 
 
+class Dozing(BaseException):
+    """The run gives up its task until it is woken, and then resumes from its cursor."""
+
+
 class ConditionFalse(Exception):
     """A condition step ends its own block, and nothing more."""
 

@@ -4,9 +4,10 @@ Building a node needs nothing but its text, so a stored plan always opens. What 
 on integrations (conditions, triggers, device actions) is prepared when it is needed.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any
 
 from homeassistant.components.device_automation import action as device_action
@@ -16,6 +17,7 @@ from homeassistant.helpers import condition, config_validation as cv, trigger
 from homeassistant.helpers.script_variables import ScriptVariables
 from homeassistant.helpers.template import Template
 from homeassistant.helpers.typing import ConfigType
+from lru import LRU
 import probatio
 
 from ..home.triggers import is_early
@@ -26,19 +28,23 @@ from .schemas import ASK, IN_PLAN_KEYS, STEP
 from .validation import Path, validate
 
 MAX_NESTING = 32
+_NONE: Mapping[str, Any] = MappingProxyType({})
+_LEAVES_KEPT = 1024
+_LONGEST_LEAF = 1000
 
 
 @dataclass(slots=True, eq=False)
 class Node:
-    """One step of a plan. Shared by every run of that plan."""
+    """One step of a plan. Shared by every run of that plan, and a leaf by plans too."""
 
     kind: str
     # The validated step, without the blocks nested in it.
     config: ConfigType
-    path: Path
-    blocks: dict[str, list[Node]] = field(default_factory=dict)
+    # Where it stands, for messages. A leaf has no one place, and needs none.
+    path: Path = ()
+    blocks: Mapping[str, list[Node]] = _NONE
     # Conditions, by the name of the block that they choose, or by their own key.
-    tests: dict[str, list[ConfigType]] = field(default_factory=dict)
+    tests: Mapping[str, list[ConfigType]] = _NONE
     templates: tuple[Template, ...] = ()
     # For a call with nothing that could render differently: the call, and its rules.
     rendered: tuple[Call, dict[str, Any]] | None = None
@@ -133,6 +139,26 @@ def _unload(checkers: dict[str, list[condition.ConditionChecker]]) -> None:
             checker.async_unload()
 
 
+class Leaves:
+    """Plain calls and delays that were seen lately. Plans repeat them a great deal."""
+
+    def __init__(self) -> None:
+        self._by_text: LRU[str, Node] = LRU(_LEAVES_KEPT)
+
+    def get(self, step: Any) -> Node | ConfigType:
+        """Return a step's node, or only its config if it has rules to be checked."""
+        text = codec.dumps(step)
+        if (node := self._by_text.get(text)) is None:
+            config = cv.script_action(step)
+            if _in_plan_action(config):
+                return config
+            kind = cv.determine_script_action(config)
+            node = Node(kind, config, templates=templates_in(config))
+            if len(text) <= _LONGEST_LEAF:
+                self._by_text[text] = node
+        return node
+
+
 @contextmanager
 def refusing_depth() -> Iterator[None]:
     """Name the limit when a value is nested too deep even to be looked at."""
@@ -165,33 +191,40 @@ def _bad_step(path: Path, err: Exception) -> Refused:
 def build(step: Any, path: Path) -> Node:
     """Turn one top-level step, as it was written, into a node."""
     built: list[Node] = []
-    for _ in build_into(built, copy_tree(step), path):
+    for _ in build_into(built, copy_tree(step), path, Leaves()):
         pass
     return built[0]
 
 
-def build_into(block: list[Node], step: Any, path: Path) -> Iterator[None]:
+def build_into(
+    block: list[Node], step: Any, path: Path, leaves: Leaves
+) -> Iterator[None]:
     """Add a top-level step's node, pausing at each step in it. `step` is used up."""
     try:
-        config = yield from validate(step)
+        config = yield from validate(step, leaves.get)
         yield from _add(block, config, path, depth=1)
     except probatio.Invalid as err:
         raise _bad_step(path, err) from err
 
 
 def _add(
-    block: list[Node], config: ConfigType, path: Path, depth: int
+    block: list[Node], config: Node | ConfigType, path: Path, depth: int
 ) -> Iterator[None]:
     if depth > MAX_NESTING:
         raise Refused("too_deep", limit=MAX_NESTING)
+    if isinstance(config, Node):
+        block.append(config)
+        return
     node = Node(cv.determine_script_action(config), config, path)
+    blocks: dict[str, list[Node]] = {}
     for name, (where, steps) in _take_apart(node).items():
-        inner = node.blocks[name] = []
+        inner = blocks[name] = []
         for index, step in enumerate(steps):
             yield from _add(inner, step, (*path, *where, index), depth + 1)
-    if isinstance(action := config.get("action"), str) and action in (ASK, STEP):
+    node.blocks = blocks or _NONE
+    if action := _in_plan_action(config):
         _check_in_plan_action(node, action)
-    node.templates = tuple(templates_in([config, node.tests]))
+    node.templates = templates_in([config, *node.tests.values()])
     block.append(node)
     yield
 
@@ -202,15 +235,15 @@ def _take_apart(node: Node) -> dict[str, tuple[Path, list[ConfigType]]]:
     blocks: dict[str, tuple[Path, list[ConfigType]]] = {}
     match node.kind:
         case cv.SCRIPT_ACTION_CHECK_CONDITION:
-            node.tests["condition"] = [
-                {key: value for key, value in config.items() if key != "enabled"}
-            ]
+            test = {key: value for key, value in config.items() if key != "enabled"}
+            node.tests = {"condition": [test]}
         case cv.SCRIPT_ACTION_IF:
-            node.tests["then"] = config.pop("if")
+            node.tests = {"then": config.pop("if")}
         case cv.SCRIPT_ACTION_CHOOSE:
+            node.tests = tests = {}
             for index, option in enumerate(config.pop("choose")):
                 name = f"option{index}"
-                node.tests[name] = option["conditions"]
+                tests[name] = option["conditions"]
                 blocks[name] = (("choose", index, "sequence"), option["sequence"])
         case cv.SCRIPT_ACTION_PARALLEL:
             for index, branch in enumerate(config.pop("parallel")):
@@ -227,6 +260,11 @@ def _take_apart(node: Node) -> dict[str, tuple[Path, list[ConfigType]]]:
     return blocks
 
 
+def _in_plan_action(config: ConfigType) -> str | None:
+    action = config.get("action")
+    return action if isinstance(action, str) and action in (ASK, STEP) else None
+
+
 def _check_in_plan_action(node: Node, action: str) -> None:
     data = node.config.get("data", {})
     if not isinstance(data, dict):
@@ -235,19 +273,30 @@ def _check_in_plan_action(node: Node, action: str) -> None:
         IN_PLAN_KEYS[action](data)
         # A condition is checked again and again, so it must not be rendered as data.
         if "expect" in data:
-            node.tests["expect"] = cv.CONDITIONS_SCHEMA(codec.plain(data.pop("expect")))
+            expect = codec.plain(data.pop("expect"))
+            node.tests = {"expect": cv.CONDITIONS_SCHEMA(expect)}
     except probatio.Invalid as err:
         raise _bad_step((*node.path, "data"), err) from err
 
 
-def templates_in(value: Any) -> Iterator[Template]:
-    """Yield the templates in a validated config."""
-    if isinstance(value, Template):
-        yield value
-    elif isinstance(value, ScriptVariables):
-        yield from templates_in(value.variables)
-    elif isinstance(value, dict):
-        yield from templates_in([*value, *value.values()])
-    elif isinstance(value, list):
-        for item in value:
-            yield from templates_in(item)
+def atoms_in(value: Any, *, keys: bool = False) -> list[Any]:
+    """Return the values in a tree that hold no others, and if asked its keys."""
+    atoms, pending = [], [value]
+    for item in pending:
+        if type(item) is str:
+            atoms.append(item)
+        elif isinstance(item, dict):
+            atoms += item if keys else ()
+            pending += item.values()
+        elif isinstance(item, list):
+            pending += item
+        elif isinstance(item, ScriptVariables):
+            pending.append(item.variables)
+        else:
+            atoms.append(item)
+    return atoms
+
+
+def templates_in(value: Any) -> tuple[Template, ...]:
+    """Return the templates in a validated config."""
+    return tuple([a for a in atoms_in(value, keys=True) if isinstance(a, Template)])

@@ -38,7 +38,7 @@ def refuse_if_rendered(value: Any, path: Path, *, templated: bool = False) -> No
     if isinstance(value, dict):
         own = str(value.get("action")).endswith("agent_ledger.step")
         for key, item in value.items():
-            if key not in _TEMPLATED and not isinstance(item, dict | list):
+            if key not in _TEMPLATED and not isinstance(item, (dict, list)):
                 continue
             if key not in _ONLY_DATA:
                 refuse_if_rendered(item, (*path, key), templated=key in _TEMPLATED)
@@ -117,7 +117,7 @@ class Plan:
             text = snapshot({"sequence": final})
             self.final = await self.library.get(text, "finally")
         for routine in (found := self.routines):
-            for name in sorted(m for m in routine.mentions if m.startswith("script.")):
+            for name in (m for m in routine.mentions if m.startswith("script.")):
                 for entity_id in {name, script_behind(hass, name) or name}:
                     if entity_id not in self.scripts and (
                         text := self._script_text(hass, entity_id, parent)

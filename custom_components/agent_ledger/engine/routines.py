@@ -5,6 +5,7 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from hashlib import blake2b
+import sys
 from typing import Any
 
 from homeassistant.core import HomeAssistant, valid_entity_id
@@ -16,7 +17,7 @@ from ..model import codec, secrets
 from ..model.errors import Refused
 from ..model.status import Mode
 from . import nodes
-from .nodes import Node
+from .nodes import Leaves, Node
 from .turnstile import SLICE_SECONDS
 
 MAX_PLAN_BYTES = 2**20
@@ -37,7 +38,7 @@ class Routine:
     # Those that depend on integrations.
     dependent: list[Node] = field(default_factory=list)
     # Every string that could name an entity or an action.
-    mentions: set[str] = field(default_factory=set)
+    mentions: tuple[str, ...] = ()
     secrets: tuple[str, ...] = ()
     # For a script: the name of its action, and its settings.
     action: str | None = None
@@ -58,10 +59,10 @@ class Routine:
             source = codec.loads(self.text)
             self.fingerprint = codec.digest(source)
             self.secrets = tuple(secrets.find(source))
-            self.mentions = {*_mentions(source)}
+            self.mentions = _mentions(source)
         return source
 
-    def compile(self, source: Any, root: str) -> Iterator[None]:
+    def compile(self, source: Any, root: str, leaves: Leaves) -> Iterator[None]:
         """Build the nodes, pausing after each step."""
         self.action, self.alias = source.get("action"), source.get("alias")
         self.mode = Mode(source.get("mode", Mode.SINGLE))
@@ -70,7 +71,7 @@ class Routine:
             self.variables = nodes.build({"variables": source["variables"]}, (root,))
         steps = source["sequence"] or []
         for index, step in enumerate(steps if isinstance(steps, list) else [steps]):
-            yield from nodes.build_into(self.nodes, step, (root, index))
+            yield from nodes.build_into(self.nodes, step, (root, index), leaves)
             self.dependent += [n for n in self.nodes[-1].walk() if n.needs_integrations]
 
 
@@ -78,12 +79,16 @@ def _blank(text: str) -> Routine:
     return Routine(blake2b(text.encode(), digest_size=16).hexdigest(), text)
 
 
-def _mentions(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _mentions(item)
-    elif isinstance(value, str) and len(value) < 1000 and "." in value:
-        yield from filter(valid_entity_id, value.lower().replace(" ", "").split(","))
+def _mentions(source: Any) -> tuple[str, ...]:
+    texts = {a for a in nodes.atoms_in(source) if isinstance(a, str) and "." in a}
+    names = {
+        sys.intern(name)
+        for text in texts
+        if len(text) < 1000
+        for name in text.lower().replace(" ", "").split(",")
+        if valid_entity_id(name)
+    }
+    return tuple(sorted(names))
 
 
 def snapshot(source: dict[str, Any]) -> str:
@@ -121,6 +126,7 @@ class Routines:
         self._by_text: dict[str, Routine] = {}
         self._unused: OrderedDict[str, None] = OrderedDict()
         self._unused_bytes = 0
+        self._leaves = Leaves()
 
     async def get(self, text: str, root: str) -> Routine:
         """Return a routine, without holding up the event loop for a long one."""
@@ -175,7 +181,7 @@ class Routines:
     def _compile(self, routine: Routine, source: Any, root: str) -> Iterator[None]:
         try:
             with nodes.refusing_depth():
-                yield from routine.compile(source, root)
+                yield from routine.compile(source, root, self._leaves)
         except Refused as err:
             raise err.redacted(routine.secrets) from None
         self._by_text.setdefault(routine.text, routine)

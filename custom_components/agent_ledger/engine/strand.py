@@ -11,13 +11,14 @@ from homeassistant.core import Event, EventStateChangedData, callback
 from homeassistant.helpers.event import async_track_state_change_event
 
 from ..model.records import Step
-from .halts import Stopped
+from .halts import Dozing, Stopped
 
 if TYPE_CHECKING:
     from .run import Run
 
 # A hold-up shorter than this is the hub being busy, not the run being late.
 _SLACK_SECONDS = 1
+_DOZE_FROM_SECONDS = 5
 
 # A time, what tells one, or a step that has one. The last two may move.
 type Deadline = float | Callable[[], float | None] | Step | None
@@ -39,7 +40,7 @@ class Strand:
 
     __slots__ = (
         *("_brief", "_waiter", "children", "limit", "pace", "parent", "patience"),
-        *("_rang", "run", "script_ended", "scripts", "stopped", "unreached"),
+        *("_due", "_rang", "run", "script_ended", "scripts", "stopped", "unreached"),
     )
 
     def __init__(
@@ -60,7 +61,10 @@ class Strand:
         self.limit: asyncio.Timeout | None = None
         self.patience = 0.0
         self._waiter: asyncio.Future[None] | None = None
-        self._brief = self._rang = False
+        self._brief = False
+        # The deadline that an alarm was last set for, and the one that it rang for.
+        self._due: float | None = None
+        self._rang: float | None = None
         if parent:
             parent.children.append(self)
 
@@ -155,7 +159,7 @@ class Strand:
 
     def _ring(self) -> None:
         if self._waiter:
-            self._rang = True
+            self._rang = self._due
             self.wake()
 
     async def wait(
@@ -174,26 +178,59 @@ class Strand:
         self.check()
         while not until():
             deadline = _moment(due)
-            if deadline is not None:
-                if deadline <= engine.clock.now():
-                    return False
-                engine.clock.set_alarm(deadline, self._ring)
+            if deadline is not None and deadline <= engine.clock.now():
+                return False
             unsubscribe = entities and async_track_state_change_event(
                 engine.hass, entities, self.wake
             )
-            waiter = self._waiter = engine.hass.loop.create_future()
-            self._brief, self._rang = brief, False
-            self.run.paused(brief=brief)
             try:
-                await waiter
+                await self._pause(deadline, brief=brief)
             finally:
-                self._waiter = None
-                engine.clock.clear_alarm(self._ring)
+                self._go_on()
                 if callable(unsubscribe):
                     unsubscribe()
             if engine.turnstile.spent():
                 await engine.turnstile.wait()
             self.check()
-            if self._rang and deadline == _moment(due):
+            if self._has_rung(_moment(due)):
                 return bool(until())
         return True
+
+    async def sleep(self, step: Step) -> None:
+        """Wait for a step's deadline, which may move.
+
+        A task and its frames are a third of what a waiting run weighs. So a run's own
+        strand does without them, and comes here again each time that it is woken.
+        """
+        self.check()
+        engine, due = self.run.engine, step.facts["due"]
+        if self._has_rung(due):
+            return
+        if self.parent or due < engine.clock.now() + _DOZE_FROM_SECONDS:
+            await self.wait(due=step)
+            return
+        self._pause(due, brief=False).add_done_callback(self._dozed)
+        raise Dozing
+
+    def _dozed(self, _waiter: asyncio.Future[None]) -> None:
+        self._go_on()
+        if not self.run.stopping:
+            self.run.engine.follow(self.run)
+
+    def _pause(self, deadline: float | None, *, brief: bool) -> asyncio.Future[None]:
+        engine = self.run.engine
+        if deadline is not None:
+            engine.clock.set_alarm(deadline, self._ring)
+        waiter = self._waiter = engine.hass.loop.create_future()
+        self._brief, self._due = brief, deadline
+        self.run.paused(brief=brief)
+        return waiter
+
+    def _go_on(self) -> None:
+        self._waiter = None
+        self.run.engine.clock.clear_alarm(self._ring)
+
+    def _has_rung(self, deadline: float | None) -> bool:
+        """Tell whether the alarm has rung, if a moment early, for what is still due."""
+        rang, self._rang = self._rang, None
+        return rang is not None and rang == deadline

@@ -23,11 +23,7 @@ from .template_wait import TemplateWait
 
 async def sleep(strand: Strand, step: Step) -> None:
     """Wait for a step's deadline, which `reschedule` may move."""
-    await strand.wait(due=step)
-    await _wake_up(strand, step)
-
-
-async def _wake_up(strand: Strand, step: Step) -> None:
+    await strand.sleep(step)
     await strand.until_started()
     strand.reached(min(step.facts["due"], strand.run.engine.clock.now()))
     strand.run.end_step(step, StepStatus.DONE)
@@ -62,9 +58,7 @@ async def delay(spot: Spot) -> None:
         if (due := run.stored("#run", "deadlines", {}).get(spot.step_id)) is not None:
             step.facts["due"] = max(due, step.started)
         run.save_step(step)
-    # Not through `sleep`: each waiting run would hold one more frame.
-    await spot.strand.wait(due=step)
-    await _wake_up(spot.strand, step)
+    await sleep(spot.strand, step)
 
 
 def _end_wait(spot: Spot, step: Step, wait: dict[str, Any], at: float | None) -> None:

@@ -74,7 +74,7 @@ _TYPES: dict[str, tuple[Any, Callable[[Any], list[Any]], Callable[..., Any]]] = 
 def _encode(value: Any) -> Any:
     if type(value) in _SCALARS:
         return value
-    if isinstance(value, dict | Mapping):
+    if isinstance(value, (dict, Mapping)):
         if _TAG not in value and all(isinstance(key, str) for key in value):
             return {
                 key: item if type(item) in _SCALARS else _encode(item)
@@ -82,7 +82,7 @@ def _encode(value: Any) -> Any:
             }
     elif isinstance(value, list):
         return [item if type(item) in _SCALARS else _encode(item) for item in value]
-    elif isinstance(value, str | int | float):
+    elif isinstance(value, (str, int, float)):
         return value
     for tag, (kind, take_apart, _) in _TYPES.items():
         if isinstance(value, kind):
@@ -107,7 +107,8 @@ def _decode(value: dict[str, Any]) -> Any:
 
 _write = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _write_sorted = json.JSONEncoder(separators=(",", ":"), sort_keys=True).encode
-_read = json.JSONDecoder(object_hook=_decode).decode
+_read_tagged = json.JSONDecoder(object_hook=_decode).raw_decode
+_read = json.JSONDecoder().raw_decode
 
 
 def dumps(value: Any) -> str:
@@ -125,7 +126,7 @@ def dumps(value: Any) -> str:
 
 def loads(text: str) -> Any:
     """Undo `dumps`."""
-    return _read(text) if '"$":' in text else json.loads(text)
+    return (_read_tagged if '"$":' in text else _read)(text)[0]
 
 
 def digest(value: Any) -> str:
@@ -135,12 +136,12 @@ def digest(value: Any) -> str:
 
 def plain(value: Any) -> Any:
     """Return `value` as ordinary JSON data, for a response."""
-    if value is None or isinstance(value, str | int | float):
+    if value is None or isinstance(value, (str, int, float)):
         return value
-    if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | set | frozenset):
+    if isinstance(value, (list, tuple, set, frozenset)):
         return [plain(item) for item in value]
+    if isinstance(value, (dict, Mapping)):
+        return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, date | time):
         return value.isoformat()
     if isinstance(value, State | Event | Context):

@@ -33,12 +33,12 @@ def find(value: Any, *, secret: bool = False) -> set[str]:
     if isinstance(value, dict):
         for name, item in value.items():
             inside = secret or _is_secret(name)
-            if inside or not isinstance(item, str | int | float):
+            if inside or not isinstance(item, (str, int, float)):
                 found |= find(item, secret=inside)
-    elif isinstance(value, list | tuple):
+    elif isinstance(value, (list, tuple)):
         for item in value:
             found |= find(item, secret=secret)
-    elif secret and isinstance(value, str | int) and not isinstance(value, bool):
+    elif secret and isinstance(value, (str, int)) and not isinstance(value, bool):
         text = str(value).strip().removeprefix("Bearer ")
         if len(text) >= _SHORTEST and "{{" not in text:
             found.add(text)
@@ -64,13 +64,13 @@ class Redactor:
         """Return a copy of `value` without the secrets."""
         if isinstance(value, str):
             return self.text(value)
-        if isinstance(value, Mapping):
+        if isinstance(value, list):
+            return [self(item) for item in value]
+        if isinstance(value, (dict, Mapping)):
             return {
                 self(name): REDACTED if item and _is_secret(name) else self(item)
                 for name, item in value.items()
             }
-        if isinstance(value, list):
-            return [self(item) for item in value]
         if self._pattern and self._pattern.fullmatch(str(value)):
             return REDACTED
         return value

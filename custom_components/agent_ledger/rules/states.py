@@ -104,7 +104,7 @@ def snapshot(domain: str, shown: Shown) -> dict[str, Any] | None:
     for name in _CONTROLLED.get(domain, ()):
         if (value := shown.get(name)) is not None:
             # A copy, since some entities change their lists in place.
-            kept[name] = list(value) if isinstance(value, list | tuple) else value
+            kept[name] = list(value) if isinstance(value, (list, tuple)) else value
     return kept
 
 
