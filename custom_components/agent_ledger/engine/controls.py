@@ -53,7 +53,9 @@ async def _let_act(runs: list[Run]) -> None:
 async def outcome(engine: Engine, record: RunRecord) -> None:
     """Wait until a run ends or parks."""
     if run := engine.runs.get(record.run_id):
-        await run.until(lambda: run.finished or (run.parked and run.idle))
+        await run.until(
+            lambda: run.finished or (run.parked and run.idle), each_step=False
+        )
         if not (run.finished or run.parked):
             raise Refused("stopping", run_id=record.run_id)
         await engine.journal.flush()

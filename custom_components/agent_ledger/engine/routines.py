@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from hashlib import blake2b
 import sys
@@ -33,13 +33,11 @@ class Routine:
 
     digest: str
     text: str
-    fingerprint: str = ""
     nodes: list[Node] = field(default_factory=list)
     # Those that depend on integrations.
-    dependent: list[Node] = field(default_factory=list)
+    dependent: Sequence[Node] = ()
     # Every string that could name an entity or an action.
     mentions: tuple[str, ...] = ()
-    secrets: tuple[str, ...] = ()
     # For a script: the name of its action, and its settings.
     action: str | None = None
     alias: str | None = None
@@ -47,6 +45,25 @@ class Routine:
     mode: Mode = Mode.SINGLE
     limit: int = DEFAULT_MAX
     users: int = 0
+    _survey: tuple[str, tuple[str, ...]] | None = None
+
+    @property
+    def fingerprint(self) -> str:
+        """What is the same for the same steps, whatever the order of their keys."""
+        return self._surveyed()[0]
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        """The codes, passwords and tokens in the text."""
+        return self._surveyed()[1]
+
+    def _surveyed(self) -> tuple[str, tuple[str, ...]]:
+        """Work out what only a new run needs, so that a recovery is spared it."""
+        if self._survey is None:
+            with nodes.refusing_depth():
+                source = codec.loads(self.text)
+                self._survey = codec.digest(source), tuple(secrets.find(source))
+        return self._survey
 
     def walk(self) -> Iterator[Node]:
         """Yield the steps, at any depth."""
@@ -57,9 +74,9 @@ class Routine:
         """Take what needs only the text, and return its source. Any thread may."""
         with nodes.refusing_depth():
             source = codec.loads(self.text)
-            self.fingerprint = codec.digest(source)
-            self.secrets = tuple(secrets.find(source))
             self.mentions = _mentions(source)
+        if len(self.text) > _SHORT_BYTES:
+            self._surveyed()
         return source
 
     def compile(self, source: Any, root: str, leaves: Leaves) -> Iterator[None]:
@@ -70,9 +87,11 @@ class Routine:
         if source.get("variables"):
             self.variables = nodes.build({"variables": source["variables"]}, (root,))
         steps = source["sequence"] or []
+        dependent: list[Node] = []
         for index, step in enumerate(steps if isinstance(steps, list) else [steps]):
             yield from nodes.build_into(self.nodes, step, (root, index), leaves)
-            self.dependent += [n for n in self.nodes[-1].walk() if n.needs_integrations]
+            dependent += [n for n in self.nodes[-1].walk() if n.needs_integrations]
+        self.dependent = dependent or ()
 
 
 def _blank(text: str) -> Routine:

@@ -90,7 +90,8 @@ class Run:
         self._record_stale = False
         self._collected: tuple[Any, ...] = ()
         self._announced: tuple[Any, ...] = ()
-        self._watchers: list[asyncio.Future[None]] = []
+        # Each with whether it cares for every step.
+        self._watchers: dict[asyncio.Future[None], bool] = {}
 
     # What is stored
 
@@ -235,7 +236,7 @@ class Run:
         if "reviewed" in step.facts:
             # Other branches were held for it.
             self.nudge()
-        self.pulse()
+        self.pulse(only_a_step=True)
 
     def drop_steps(self, drop: Callable[[Step], bool], reason: Reason) -> None:
         """End steps that nothing follows any more. What may have left is uncertain."""
@@ -358,16 +359,20 @@ class Run:
             self.changed()
         self.pulse()
 
-    def pulse(self) -> None:
+    def pulse(self, *, only_a_step: bool = False) -> None:
         """Have everything in `until` look again."""
-        while self._watchers:
-            if not (watcher := self._watchers.pop()).done():
-                watcher.set_result(None)
+        for watcher, each_step in [*self._watchers.items()] if self._watchers else ():
+            if each_step or not only_a_step:
+                del self._watchers[watcher]
+                if not watcher.done():
+                    watcher.set_result(None)
 
-    async def until(self, reached: Callable[[], object]) -> None:
+    async def until(
+        self, reached: Callable[[], object], *, each_step: bool = True
+    ) -> None:
         """Wait for something to be true of this run, or for the engine to stop."""
         while not reached() and not self.stopping:
-            self._watchers.append(watcher := self.engine.hass.loop.create_future())
+            self._watchers[watcher := self.engine.hass.loop.create_future()] = each_step
             await watcher
 
     async def until_soon(self, reached: Callable[[], object], seconds: float) -> None:

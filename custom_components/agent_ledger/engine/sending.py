@@ -128,7 +128,7 @@ async def send(
         engine.in_flight.discard(step)
         if run.winder:
             run.winder.wake()
-        run.pulse()
+        run.pulse(only_a_step=True)
     engine.helpers.note(command)
     engine.delivery.follow(run, step, effects, unreachable, owed)
     touches.note_sent(run, effects)

@@ -1,6 +1,7 @@
 """Runs and steps as the ledger holds them. Times are Unix timestamps."""
 
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, Self
 
 from . import codec
@@ -76,11 +77,8 @@ class RunRecord:
 
     def as_row(self) -> Row:
         """Return the values of `RUN_COLUMNS`."""
-        info = {
-            name: value
-            for name in _RUN_INFO
-            if (value := getattr(self, name)) is not None
-        }
+        values = zip(_RUN_INFO, _info_of(self), strict=True)
+        info = {name: value for name, value in values if value is not None}
         return (
             self.id,
             _text(self.run_id),
@@ -112,6 +110,7 @@ RUN_COLUMNS = (
     *("fingerprint", "chosen", "speaker", "info"),
 )
 _RUN_INFO = [name for name in RunRecord.__dataclass_fields__ if name not in RUN_COLUMNS]
+_info_of = attrgetter(*_RUN_INFO)
 _RUN_TYPES = {
     "status": RunStatus,
     "outcome": RunStatus,
