@@ -8,7 +8,7 @@ from random import Random
 
 from homeassistant.exceptions import HomeAssistantError
 
-from custom_components.agent_ledger.engine import turnstile
+from custom_components.agent_ledger.engine import lookahead, turnstile
 from custom_components.agent_ledger.home import host
 from custom_components.agent_ledger.store import database
 
@@ -70,6 +70,9 @@ class Scenario(logging.Handler):
         if random.random() < 0.3:
             # A hub so busy that runs must take turns.
             turnstile.SLICE_SECONDS = -1
+        if random.random() < 0.4:
+            # As if every plan were long.
+            lookahead._AT_ONCE = 0
         self._strike, self._lurking, self._dead = None, False, True
         # Dead hubs are kept, so that none of their `finally` blocks ever runs.
         self._remains = []

@@ -9,7 +9,7 @@ import pytest
 
 from custom_components.agent_ledger import backup
 from custom_components.agent_ledger.store.batch import Batch
-from tests.world import act, for_a_while
+from tests.world import FEED, act, for_a_while, off, on
 
 UNLOCK = act("lock.unlock", "lock.door")
 ASK = act("agent_ledger.ask", message="Open?")
@@ -64,3 +64,38 @@ async def test_an_unrecorded_off_does_not_make_its_on_look_unsent(clocked):
     await clocked.crash()
     assert clocked.received.count("open_valve valve.lawn") == 1
     assert await clocked.status() == "needs_review"
+
+
+@pytest.mark.parametrize("waited", [0, 1], ids=["unconfirmed", "owed"])
+@pytest.mark.parametrize("then_crash", [False, True])
+async def test_a_command_that_never_left_ends_no_debt(clocked, waited, then_crash):
+    await clocked.report("valve.lawn", "open")
+    clocked.deaf.add("valve.lawn")
+    closing = await clocked.run(off("valve.lawn"))
+    await clocked.advance(waited)
+    with full_disk(), pytest.raises(HomeAssistantError):
+        await clocked.run(on("valve.lawn"))
+    await clocked.advance(seconds=6)
+    clocked.deaf.clear()
+    if then_crash:
+        await clocked.crash()
+    await clocked.advance(5)
+    assert clocked.state("valve.lawn") == "closed"
+    assert await clocked.steps(closing) == [("valve.close_valve", "done")]
+
+
+async def test_an_unrecorded_on_does_not_cycle_the_power_twice(clocked):
+    cutting = clocked.gates["turn_off switch.router"] = asyncio.Event()
+    await clocked.run(off("switch.router"), FEED, on("switch.router"))
+    with full_disk():
+        cutting.set()
+        await clocked.advance(1)
+        assert clocked.received == ["turn_off switch.router", "turn_on switch.router"]
+        clocked.kill()
+    await clocked.crash()
+    await clocked.crash()
+    assert clocked.received.count("turn_off switch.router") == 1
+    assert (await clocked.status(), clocked.state("switch.router")) == (
+        "needs_review",
+        "on",
+    )

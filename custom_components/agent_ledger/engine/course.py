@@ -42,6 +42,8 @@ async def _to_its_end(run: Run) -> None:
     with suppress(Stopped):
         if record.outcome is None:
             await _steps(run)
+    # The steps that are open tell the reading where the run stood.
+    await run.until(lambda: not run.ended_unread)
     if run.stopping:
         return
     _drop_steps(run, keep=("finally.", "cleanup."))

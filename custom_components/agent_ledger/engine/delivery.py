@@ -155,16 +155,32 @@ class Deliveries:
                 if effect.kind is Kind.SETTING and home.can_confirm(effect):
                     self._begin(run, step, effect, binds)
 
-    def yield_to(self, effects: list[Effect]) -> None:
+    def yield_to(self, effects: list[Effect]) -> list[Watch]:
         """Drop the debts that a command contradicts, in the commit of its intent."""
+        dropped = []
         for effect in effects:
             for watch in [*self._watches.get(effect.entity_id, ())]:
                 if watch.binding and _contradicts(effect, watch.effect):
+                    dropped.append(watch)
                     if watch.owed:
                         self._end(watch, Delivery.OVERRIDDEN)
                     else:
                         watch.binding = False
                         self._engine.journal.put_note(NOTE, watch.name, None)
+        return dropped
+
+    def take_back(self, dropped: list[Watch]) -> None:
+        """Undo `yield_to`, for a command that never left."""
+        for watch in dropped:
+            watch.binding = True
+            if not watch.stops:
+                self._add(watch)
+                self._look_in(watch, _CONFIRM_SECONDS)
+            self._store(watch)
+            if watch.owed:
+                if watch.step.reason is Reason.OVERRIDDEN:
+                    watch.step.status = StepStatus.OWED
+                self._mark_owed(watch)
 
     def owe(self, run: Run, step: Step, effects: list[Effect]) -> None:
         """Take on clean-ups that did not get through."""

@@ -1,4 +1,7 @@
-"""Parking and ending. Either way, the wind-down is in the same commit as the change."""
+"""Parking and ending. Either way, the wind-down is in the same commit as the change.
+
+Where much lies ahead, that commit holds a note to draw it up, which the winder does.
+"""
 
 from secrets import token_urlsafe
 from typing import NoReturn
@@ -7,7 +10,8 @@ from ..model.records import Step
 from ..model.status import Reason, RunStatus, StepStatus
 from . import lookahead, touches, winddown
 from .halts import Stopped
-from .run import Run
+from .lookahead import Outlook
+from .run import UNREAD, Run
 from .strand import Strand
 
 
@@ -23,7 +27,10 @@ def park(run: Run, step: Step, reason: Reason) -> None:
     run.engine.askers.add(run)
     run.save_step(step)
     if first:
-        winddown.park(run, lookahead.of_run(run, with_finally=True))
+        if outlook := lookahead.if_short(run, with_finally=True):
+            winddown.park(run, outlook)
+        else:
+            _read_later(run, ended=False)
         run.engine.lanes.advance_all(run)
     run.pulse()
 
@@ -36,6 +43,8 @@ def unpark(run: Run, step: Step) -> None:
     step.status = StepStatus.STARTED
     run.save_step(step)
     if not run.parked and "wound" not in run.cursor:
+        if not run.ended_unread:
+            run.cursor.pop(UNREAD, None)
         winddown.unpark(run)
     run.nudge()
 
@@ -75,13 +84,12 @@ def end(
 ) -> None:
     """Give a run its outcome. If it has one, settle what it still had to clean up."""
     record = run.record
-    outlook = lookahead.Outlook()
+    outlook = Outlook()
+    if not (run.ended_unread and clean_up):
+        run.cursor.pop(UNREAD, None)
     if record.outcome is None:
-        missed = outcome is RunStatus.MISSED
-        if missed or (outcome is not RunStatus.COMPLETED and touches.touched(run)):
-            outlook = lookahead.of_run(run, with_finally="behind" in run.cursor)
-        if missed:
-            winddown.add_overdue(run, outlook)
+        if clean_up:
+            outlook = _left_undone(run, outcome)
         record.outcome, record.ended = outcome, run.engine.clock.now()
         run.cursor["reason"] = reason
         run.cursor.pop("wound", None)
@@ -89,16 +97,61 @@ def end(
     elif run.parked or run.void or not clean_up:
         abandon_finally(run)
 
-    if not clean_up:
-        winddown.drop(run)
-    elif heir:
+    asked = outcome in (RunStatus.CANCELLED, RunStatus.MISSED)
+    hurry = asked and reason is not Reason.WOUND_DOWN
+    if heir:
         run.cursor["heir"] = heir.record.run_id
         heir.cursor["ancestor"] = True
+    if not clean_up:
+        winddown.drop(run)
+    elif run.ended_unread:
+        run.cursor[UNREAD]["hurry"] |= hurry
+    else:
+        _wind_up(run, outlook, heir, hurry=hurry)
+    run.changed(record=True)
+    run.pulse()
+
+
+def _left_undone(run: Run, outcome: RunStatus) -> Outlook:
+    """Read the rest of an ending run's plan, if that matters and is quickly done."""
+    touched = touches.touched(run) and not run.void
+    if outcome is RunStatus.MISSED or (touched and outcome is not RunStatus.COMPLETED):
+        if outlook := lookahead.if_short(run, with_finally="behind" in run.cursor):
+            return outlook
+        _read_later(run, ended=True)
+    return Outlook()
+
+
+def _wind_up(run: Run, outlook: Outlook, heir: Run | None, *, hurry: bool) -> None:
+    if run.record.outcome is RunStatus.MISSED:
+        winddown.add_overdue(run, outlook)
+    if heir:
         winddown.hand_over(run, heir, outlook)
     else:
-        asked = outcome in (RunStatus.CANCELLED, RunStatus.MISSED)
-        winddown.finish(run, outlook, hurry=asked and reason is not Reason.WOUND_DOWN)
-    run.changed(record=True)
+        winddown.finish(run, outlook, hurry=hurry)
+
+
+def _read_later(run: Run, *, ended: bool) -> None:
+    run.cursor[UNREAD] = {"ended": ended, "hurry": False}
+    run.engine.wind_down(run)
+
+
+async def read_on(run: Run) -> None:
+    """Draw up the wind-down of a run that had too much ahead to do so at once."""
+    cursor, ended = run.cursor, run.ended_unread
+    unread: dict[str, bool] = cursor[UNREAD]
+    outlook = await lookahead.in_turns(
+        run, with_finally=not ended or "behind" in cursor
+    )
+    # Meanwhile a parked run may have gone on, or ended.
+    if UNREAD in cursor and cursor[UNREAD] is unread:
+        del cursor[UNREAD]
+        if ended:
+            _wind_up(run, outlook, winddown.heir_of(run), hurry=unread["hurry"])
+        else:
+            winddown.park(run, outlook)
+        run.changed()
+    run.pulse()
 
 
 def abandon_finally(run: Run) -> None:

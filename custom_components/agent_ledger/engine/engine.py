@@ -330,7 +330,7 @@ class Engine:
         """See that a run's wind-down is being sent."""
         if run.winder:
             run.winder.wake()
-        elif run.wind and run.record.run_id in self.runs:
+        elif run.has_to_wind_down and run.record.run_id in self.runs:
             run.winder = Strand(run, {"at": self.clock.now(), "late": 0})
             self.spawn(winder.wind_down(run.winder))
 

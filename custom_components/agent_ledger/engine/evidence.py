@@ -8,9 +8,10 @@ from .. import rules
 from ..model.commands import Effect, Kind, Verdict
 from ..model.records import Step
 from ..model.status import Reason
-from . import entity_wait
+from . import entity_wait, winddown
 from .run import Run
 from .spot import Spot
+from .strand import Strand
 
 
 @dataclass(slots=True)
@@ -33,6 +34,13 @@ async def tally(run: Run, step: Step, effects: list[Effect]) -> None:
         if effect.kind is Kind.LOOKUP:
             count = await run.engine.home.tally(effect, run.context)
             step.facts.setdefault("tallies", {})[effect.subject] = count
+
+
+def doubt_power_cuts(strand: Strand, step: Step, effects: list[Effect]) -> None:
+    """Take the "off" of a power cycle for no clean-up, if its "on" may have left."""
+    if "overtaken" in step.facts:
+        for effect in winddown.power_cycled(strand, effects):
+            effect.cleanup = False
 
 
 async def _verdict(run: Run, step: Step, effect: Effect) -> Verdict:

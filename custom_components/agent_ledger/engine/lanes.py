@@ -118,9 +118,10 @@ class Lanes:
             await strand.wait(lambda: "admitted" in turn)
         if (should_have := turn.pop("should_have", None)) is not None:
             strand.reached(max(should_have, strand.pace["at"]))
-        for run_id in turn.pop("after", ()):
+        for run_id in turn.get("after", ()):
             if (earlier := run.engine.runs.get(run_id)) and earlier is not run:
-                await earlier.until(lambda: not _setting_in_flight(earlier))
+                await earlier.until(lambda: not _has_more_to_say(earlier))
+        turn.pop("after", None)
 
     def arrive(self, ticket: Ticket) -> bool:
         """Join in earnest at `start_at`. Return False if the mode keeps it out."""
@@ -204,11 +205,12 @@ class Lanes:
                 other.stop(Reason.SUPERSEDED, heir)
             else:
                 continue
-            if _setting_in_flight(other.run):
+            if _has_more_to_say(other.run):
                 ticket.turn.setdefault("after", []).append(other.run.record.run_id)
 
 
-def _setting_in_flight(run: Run) -> bool:
-    return any(
+def _has_more_to_say(run: Run) -> bool:
+    """Tell whether a setting is in flight, or clean-ups are yet to be handed over."""
+    return run.ended_unread or any(
         step.command and step.command.kind is Kind.SETTING for step in run.in_flight
     )

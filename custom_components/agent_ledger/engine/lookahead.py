@@ -5,9 +5,10 @@ nothing. Where branches differ in time the quickest counts, so that nothing stay
 longer than some way through the plan would leave it.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Generator, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any
 
 from homeassistant.helpers import config_validation as cv
@@ -26,6 +27,8 @@ from .spot import Scope, Spot, repeat_variable
 # After this many steps, loops are read for one more round only, and no script
 # is read twice with the same variables.
 _BUDGET = 1000
+# A longer reading would hold up the event loop, on a small hub.
+_AT_ONCE = 100
 # A template may raise anything on variables that it was not written for.
 _IF_IT_RENDERS = suppress(Exception)
 
@@ -95,15 +98,22 @@ def _chain(strand: dict[str, Any]) -> str | None:
 def of_run(run: Run, *, with_finally: bool) -> Outlook:
     """Read on from where the run stands."""
     reader = _Reader(run)
-    way = reader.start(Scope(run, ""))
-    way.chain = _chain(run.cursor.get("final") or run.cursor["main"])
-    if run.record.outcome is None and run.plan.steps:
-        if run.plan.steps.variables and "frame" not in run.cursor["main"]:
-            reader.defaults(run.plan.steps, way)
-        reader.block(run.plan.steps.nodes, run.cursor["main"].get("frame"), way, "")
-    if with_finally and run.plan.final and not run.finished:
-        frame = run.cursor.get("final", {}).get("frame")
-        reader.block(run.plan.final.nodes, frame, way, "finally.")
+    return reader.read(reader.rest(with_finally))
+
+
+def if_short(run: Run, *, with_finally: bool) -> Outlook | None:
+    """Read as `of_run` does, unless too much lies ahead to be read in one turn."""
+    reader = _Reader(run)
+    steps = islice(reader.rest(with_finally), _AT_ONCE, None)
+    return None if any(True for _ in steps) else reader.outlook
+
+
+async def in_turns(run: Run, *, with_finally: bool) -> Outlook:
+    """Read as `of_run` does, over many turns of the event loop."""
+    reader, turnstile = _Reader(run), run.engine.turnstile
+    for _ in reader.rest(with_finally):
+        if turnstile.spent():
+            await turnstile.wait()
     return reader.outlook
 
 
@@ -112,18 +122,19 @@ def of_block(
 ) -> Outlook:
     """Read the rest of one block."""
     reader = _Reader(scope.run)
-    reader.block(nodes, frame, reader.start(scope), prefix)
-    return reader.outlook
+    return reader.read(reader.block(nodes, frame, reader.start(scope), prefix))
 
 
 def within(spot: Spot) -> Outlook:
     """Read the rest of one step that holds others."""
     reader = _Reader(spot.run)
-    reader.node(spot.node, spot.state, reader.start(spot.scope), spot.step_id)
-    return reader.outlook
+    way = reader.start(spot.scope)
+    return reader.read(reader.node(spot.node, spot.state, way, spot.step_id))
 
 
 class _Reader:
+    """Its walks pause before each step."""
+
     def __init__(self, run: Run) -> None:
         self.run = run
         self.hass = run.engine.hass
@@ -138,15 +149,35 @@ class _Reader:
     def start(self, scope: Scope) -> _Way:
         return _Way(scope.variables(), self.now, None)
 
+    def read(self, walk: Iterator[None]) -> Outlook:
+        for _ in walk:
+            pass
+        return self.outlook
+
+    def rest(self, with_finally: bool) -> Iterator[None]:
+        run, steps, main = self.run, self.run.plan.steps, self.run.cursor["main"]
+        way = self.start(Scope(run, ""))
+        way.chain = _chain(run.cursor.get("final") or main)
+        if steps and (run.record.outcome is None or run.ended_unread):
+            if steps.variables and "frame" not in main:
+                self.defaults(steps, way)
+            yield from self.block(steps.nodes, main.get("frame"), way, "")
+        if with_finally and run.plan.final and not run.finished:
+            frame = run.cursor.get("final", {}).get("frame")
+            yield from self.block(run.plan.final.nodes, frame, way, "finally.")
+
     def block(
         self, nodes: list[Node], frame: dict[str, Any] | None, way: _Way, prefix: str
-    ) -> None:
+    ) -> Iterator[None]:
         first, state = (frame["i"], frame.get("s")) if frame else (0, None)
         for index in range(first, len(nodes)):
-            self.node(nodes[index], state or {}, way, f"{prefix}{index}")
+            yield from self.node(nodes[index], state or {}, way, f"{prefix}{index}")
             state = None
 
-    def node(self, node: Node, state: dict[str, Any], way: _Way, step_id: str) -> None:
+    def node(
+        self, node: Node, state: dict[str, Any], way: _Way, step_id: str
+    ) -> Iterator[None]:
+        yield
         self.budget -= 1
         if not state and "enabled" in node.config:
             with _IF_IT_RENDERS:
@@ -155,11 +186,11 @@ class _Reader:
         step = self.run.steps.get(state.get("step", -1))
         match node.kind:
             case cv.SCRIPT_ACTION_REPEAT:
-                self._repeat(node, state, way, step_id)
+                yield from self._repeat(node, state, way, step_id)
             case cv.SCRIPT_ACTION_PARALLEL:
-                self._parallel(node, state, way, step_id)
+                yield from self._parallel(node, state, way, step_id)
             case _ if node.blocks:
-                self._choose(node, state, way, step_id)
+                yield from self._choose(node, state, way, step_id)
             case cv.SCRIPT_ACTION_DELAY:
                 self._wait(node.config["delay"], state, step, way)
                 self.outlook.deadlines[step_id] = way.time
@@ -175,7 +206,7 @@ class _Reader:
             case cv.SCRIPT_ACTION_SET_CONVERSATION_RESPONSE:
                 pass
             case _:
-                self._command(node, state, step, way, step_id)
+                yield from self._command(node, state, step, way, step_id)
 
     def _wait(
         self, period: Any, state: dict[str, Any], step: Step | None, way: _Way
@@ -189,15 +220,17 @@ class _Reader:
 
     def _choose(
         self, node: Node, state: dict[str, Any], way: _Way, step_id: str
-    ) -> None:
+    ) -> Iterator[None]:
         if "block" in state or not node.tests:
             name = state.get("block") or next(iter(node.blocks))
-            self.block(node.blocks[name], state.get("frame"), way, f"{step_id}.{name}.")
+            yield from self.block(
+                node.blocks[name], state.get("frame"), way, f"{step_id}.{name}."
+            )
             return
         ways = [way.fork()] if len(node.tests) == len(node.blocks) else []
         for name, nodes in node.blocks.items():
             ways.append(fork := way.fork(certain=False))
-            self.block(nodes, None, fork, f"{step_id}.{name}.")
+            yield from self.block(nodes, None, fork, f"{step_id}.{name}.")
         self._join(way, ways, min(fork.time for fork in ways))
         way.certain &= all(
             below.kind in _PASSED_AT_ONCE for below in node.walk() if not below.blocks
@@ -205,7 +238,7 @@ class _Reader:
 
     def _parallel(
         self, node: Node, state: dict[str, Any], way: _Way, step_id: str
-    ) -> None:
+    ) -> Iterator[None]:
         ways = []
         for name, nodes in node.blocks.items():
             branch = state.get("branches", {}).get(name, {})
@@ -216,7 +249,9 @@ class _Reader:
             if branch:
                 fork.variables |= branch["layer"]
                 fork.chain = _chain(branch)
-            self.block(nodes, branch.get("frame"), fork, f"{step_id}.{name}.")
+            yield from self.block(
+                nodes, branch.get("frame"), fork, f"{step_id}.{name}."
+            )
         if ways:
             self._join(way, ways, max(fork.time for fork in ways))
             way.certain = all(fork.certain for fork in ways)
@@ -230,14 +265,14 @@ class _Reader:
 
     def _repeat(
         self, node: Node, state: dict[str, Any], way: _Way, step_id: str
-    ) -> None:
+    ) -> Iterator[None]:
         repeat, nodes = node.config["repeat"], node.blocks["repeat"]
         done, count = state.get("round", 0), state.get("count")
         items = self.run.stored(f"#{step_id}", "items")
         outer = way.variables.get("repeat")
         if "frame" in state:
             way.variables |= state["layer"]
-            self.block(nodes, state["frame"], way, f"{step_id}.round{done}.")
+            yield from self.block(nodes, state["frame"], way, f"{step_id}.round{done}.")
         elif "round" not in state:
             with _IF_IT_RENDERS:
                 if "for_each" in repeat:
@@ -249,7 +284,7 @@ class _Reader:
         before = way.time
         for index in range(done + 1, (done + 1 if count is None else count) + 1):
             way.variables["repeat"] = repeat_variable(index, count, items)
-            self.block(nodes, None, way, f"{step_id}.round{index}.")
+            yield from self.block(nodes, None, way, f"{step_id}.round{index}.")
             # Each item may name another entity, so a list is read on for those left.
             if self.budget < (-10 * _BUDGET if items and self.unfound else 0):
                 break
@@ -271,7 +306,7 @@ class _Reader:
         frame: dict[str, Any] | None,
         way: _Way,
         step_id: str,
-    ) -> _Way:
+    ) -> Generator[None, None, _Way]:
         inner = way.fork(variables=variables, scripts=(*way.scripts, entity_id))
         reading = (entity_id, repr(variables))
         if frame is None and (
@@ -287,7 +322,7 @@ class _Reader:
                 if frame is None:
                     inner.certain = False
                     self.defaults(routine, inner)
-                self.block(routine.nodes, frame, inner, f"{step_id}.script.")
+                yield from self.block(routine.nodes, frame, inner, f"{step_id}.script.")
         return inner
 
     def _command(
@@ -297,7 +332,7 @@ class _Reader:
         step: Step | None,
         way: _Way,
         step_id: str,
-    ) -> None:
+    ) -> Iterator[None]:
         script, variables = state.get("script"), self.run.slots.get(step_id, {})
         call = None
         if not script:
@@ -308,7 +343,7 @@ class _Reader:
                 script = self.run.plan.script_for(self.hass, call.action)
                 variables = call.data
         if script:
-            inner = self._script(
+            inner = yield from self._script(
                 script, {**variables}, state.get("frame"), way, step_id
             )
             way.time, way.chain, way.certain = inner.time, inner.chain, inner.certain
@@ -320,18 +355,20 @@ class _Reader:
                 e for e in step.command.effects if not (e.guarded and step.parked)
             ]
             self._sight(step.command._replace(effects=effects), way, step_id)
-        elif call and not self._starts_scripts(call, way, step_id):
+        elif call and not (yield from self._starts_scripts(call, way, step_id)):
             self._sight(self._describe(call), way, step_id)
         elif not call:
             self._sight(Command(Call("", {}), Kind.OPAQUE, []), way, step_id)
 
     def _describe(self, call: Call) -> Command:
-        """Describe each call once: nothing in the home changes during a reading."""
+        """Describe each call once: a reading is over before the home changes much."""
         if (text := repr(call)) not in self.described:
             self.described[text] = touches.effects_of(self.run, call)
         return self.described[text]
 
-    def _starts_scripts(self, call: Call, way: _Way, step_id: str) -> bool:
+    def _starts_scripts(
+        self, call: Call, way: _Way, step_id: str
+    ) -> Generator[None, None, bool]:
         scripts = []
         with _IF_IT_RENDERS:
             if call.action.endswith(".turn_on"):
@@ -339,7 +376,8 @@ class _Reader:
         first = len(self.outlook.commands)
         for entity_id in scripts:
             variables = dict(call.data.get("variables") or {})
-            way.chain = self._script(entity_id, variables, None, way, step_id).chain
+            inner = yield from self._script(entity_id, variables, None, way, step_id)
+            way.chain = inner.chain
         for sighting in self.outlook.commands[first:]:
             sighting.elsewhere = True
         return bool(scripts)

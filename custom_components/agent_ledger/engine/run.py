@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from .strand import Strand
 
 WIND = "#wind"
+UNREAD = "unread"
 _CLOCK_KEYS = ("blind", "boot", "unsure")
 
 
@@ -37,6 +38,7 @@ class Run:
     - `main`, `final`: the state of the strands that follow the steps and `finally`.
     - `reason`: why the run ended.
     - `wound`: the run is parked, and its wind-down has sent something.
+    - `unread`: the run has parked or `ended`, and its wind-down is yet to be drawn up.
     - `heir`: the run that replaced this one, and takes over its clean-ups.
     - `behind`: the ledger was restored or salvaged, and may be behind the home.
     - `turn`: its place in its key's lane. `ancestor`: it has replaced another run.
@@ -158,6 +160,16 @@ class Run:
             for each in self.cleanups.values()
             if not (each.inherited and commanded.get(each.effect.subject))
         ]
+
+    @property
+    def has_to_wind_down(self) -> bool:
+        """Whether clean-ups are still to be sent, or to be looked for."""
+        return UNREAD in self.cursor or bool(self.wind)
+
+    @property
+    def ended_unread(self) -> bool:
+        """Whether the run has ended, and the rest of its plan is yet to be read."""
+        return UNREAD in self.cursor and bool(self.cursor[UNREAD]["ended"])
 
     def open_scope(self, scope: str, values: Mapping[str, Any]) -> None:
         """Give a scope its first values."""

@@ -19,7 +19,7 @@ from .. import rules
 from ..model.commands import Call, Command, Effect, Kind
 from ..model.errors import LedgerError, StorageError
 from ..model.records import Step
-from . import authority, evidence, lookahead, touches, upkeep, winddown
+from . import authority, evidence, touches, upkeep, winddown
 from .halts import Stopped
 from .nodes import copy_tree
 from .strand import Strand
@@ -74,7 +74,7 @@ async def _write_ahead(
         winddown.commanded(run, effects)
     if command.kind not in (Kind.MESSAGE, Kind.READ):
         strand.pace["resting"] = cleanup
-    run.engine.delivery.yield_to(effects)
+    dropped = run.engine.delivery.yield_to(effects)
     run.engine.helpers.note(command)
     run.save_step(step)
     failed = False
@@ -82,16 +82,12 @@ async def _write_ahead(
         await run.engine.journal.commit()
     except StorageError:
         run.engine.refuse_if_new(run)
-        failed = not cleanup or (
-            strand is not run.winder
-            and winddown.is_power_cycle(
-                run, lookahead.of_run(run, with_finally=True), effects
-            )
-        )
+        failed = not cleanup or bool(winddown.power_cycled(strand, effects))
         if not failed:
             await upkeep.set_seal(run.engine, intact=False)
     if failed or strand.stopped:
         step.attempts -= 1
+        run.engine.delivery.take_back(dropped)
         run.save_step(step)
         strand.check()
         raise NotRecorded

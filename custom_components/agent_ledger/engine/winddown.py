@@ -4,15 +4,16 @@ They are stored with the run, so a wind-down survives what a run does.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 from ..model.cleanups import Cleanup
 from ..model.commands import Effect
 from ..model.status import Reason, StepStatus
-from . import touches
-from .lookahead import CONTINUING, Outlook
+from . import lookahead, touches
+from .lookahead import CONTINUING, Outlook, Sighting
 from .run import Run
+from .strand import Strand
 
 # A successor has at least this long to command an entity itself.
 _SUCCESSORS_CHANCE_SECONDS = 60
@@ -31,30 +32,36 @@ def _save(run: Run, cleanups: Iterable[Cleanup]) -> None:
     run.engine.wind_down(run)
 
 
-def commands_in(
-    outlook: Outlook, wanted: Callable[[Effect], bool] | None = None
-) -> Iterator[Cleanup]:
+def _as_cleanup(order: int, ahead: Sighting, effect: Effect) -> Cleanup:
+    sendable = replace(effect, cleanup=not effect.guarded)
+    return Cleanup(ahead.step_id, order, sendable, ahead.due, ahead.chain)
+
+
+def _commands_in(outlook: Outlook) -> Iterator[Cleanup]:
     """Yield the effects ahead, each as the clean-up that it would be."""
     for order, ahead in enumerate(outlook.commands):
-        for effect in filter(wanted, ahead.effects):
-            sendable = replace(effect, cleanup=not effect.guarded)
-            yield Cleanup(ahead.step_id, order, sendable, ahead.due, ahead.chain)
+        for effect in ahead.effects:
+            yield _as_cleanup(order, ahead, effect)
 
 
 def _switches_on(effect: Effect) -> bool:
     return not effect.rest and "state" in (effect.want or ())
 
 
-def is_power_cycle(run: Run, outlook: Outlook, effects: list[Effect]) -> bool:
-    """Tell whether an entity is only brought to rest to be put back as it was found."""
-    last = {e.subject: e for ahead in outlook.commands for e in ahead.effects}
-    return any(
-        effect.rest
-        and (later := last.get(effect.subject))
+def power_cycled(strand: Strand, effects: list[Effect]) -> list[Effect]:
+    """Return the effects that only bring to rest what the plan then puts back."""
+    run, resting = strand.run, [effect for effect in effects if effect.rest]
+    if strand is run.winder or not resting:
+        return []
+    commands = lookahead.of_run(run, with_finally=True).commands
+    last = {e.subject: e for ahead in commands for e in ahead.effects}
+    return [
+        effect
+        for effect in resting
+        if (later := last.get(effect.subject))
         and _switches_on(later)
         and touches.undoes(run, later)
-        for effect in effects
-    )
+    ]
 
 
 def _needed(run: Run, outlook: Outlook) -> list[Cleanup]:
@@ -66,27 +73,24 @@ def _needed(run: Run, outlook: Outlook) -> list[Cleanup]:
     """
     # None of a void run's intents reached the disk, so none of its commands left.
     touched = {} if run.void else touches.touched(run)
-    by_subject = defaultdict[str, list[Cleanup]](list)
-    ahead = commands_in(outlook, lambda effect: effect.subject in touched)
-    for each in sorted(ahead, key=lambda each: each.due):
-        if touches.undoes(run, each.effect):
-            by_subject[each.effect.subject].append(each)
-    needed = []
+    commands = outlook.commands
+    by_subject = defaultdict[str, list[tuple[int, Effect]]](list)
+    for order in sorted(range(len(commands)), key=lambda order: commands[order].due):
+        for effect in commands[order].effects:
+            if (subject := effect.subject) in touched and touches.undoes(run, effect):
+                by_subject[subject].append((order, effect))
+    needed, behind = [], "behind" in run.cursor
     for subject, found in by_subject.items():
         touch = touched[subject]
-        last_rest = max((i for i, e in enumerate(found) if e.effect.rest), default=-1)
-        ends_on = any(_switches_on(each.effect) for each in found[last_rest + 1 :])
-        for index, each in enumerate(found):
-            in_between = index < last_rest and (
-                touch["rest"] or _switches_on(each.effect)
-            )
-            if not each.effect.rest and (in_between or "behind" in run.cursor):
+        last_rest = max((i for i, (_, e) in enumerate(found) if e.rest), default=-1)
+        ends_on = any(_switches_on(effect) for _, effect in found[last_rest + 1 :])
+        for index, (order, effect) in enumerate(found):
+            in_between = index < last_rest and (touch["rest"] or _switches_on(effect))
+            if (ends_on and not behind) if effect.rest else (in_between or behind):
                 continue
-            if each.effect.rest and ends_on and "behind" not in run.cursor:
-                continue
-            if touches.is_needed(touch, each.effect):
-                touch = touches.after(touch, each.effect)
-                needed.append(each)
+            if touches.is_needed(touch, effect):
+                touch = touches.after(touch, effect)
+                needed.append(_as_cleanup(order, commands[order], effect))
     return needed
 
 
@@ -134,7 +138,7 @@ def add_overdue(run: Run, outlook: Outlook) -> None:
     cycled = outlook.switched_on()
     new = [
         replace(each, always=True)
-        for each in commands_in(straight)
+        for each in _commands_in(straight)
         if each.effect.subject not in touches.touched(run)
         and each.effect.entity_id not in cycled
         and touches.must_arrive(run, each.effect)
@@ -144,7 +148,7 @@ def add_overdue(run: Run, outlook: Outlook) -> None:
 
 def send_ahead(run: Run, outlook: Outlook) -> None:
     """Send clean-ups now that the run would only reach after a wait."""
-    new = [replace(each, always=True) for each in commands_in(outlook)]
+    new = [replace(each, always=True) for each in _commands_in(outlook)]
     note_sent_ahead(run, new)
     _save(run, _merged(run.wind, new))
 
@@ -237,10 +241,15 @@ def hand_over(run: Run, heir: Run, outlook: Outlook, *, keep: bool = False) -> N
     _bequeath(run, heir, handed)
 
 
+def heir_of(run: Run) -> Run | None:
+    """Return the run that replaced this one, if it can still take clean-ups over."""
+    heir = run.engine.runs.get(run.cursor.get("heir", ""))
+    return None if heir is None or heir.record.outcome or heir.parked else heir
+
+
 def pass_on(run: Run, step_id: str, effects: list[Effect]) -> bool:
     """Give a clean-up in a replaced run's `finally` to its successor, if it has one."""
-    heir = run.engine.runs.get(run.cursor.get("heir", ""))
-    if heir is None or heir.record.outcome or heir.parked:
+    if (heir := heir_of(run)) is None:
         return False
     now = run.engine.clock.now()
     _bequeath(run, heir, [Cleanup(step_id, 0, e, now, step_id) for e in effects])

@@ -10,10 +10,10 @@ from ..model.cleanups import Cleanup
 from ..model.commands import Call, Command, Kind
 from ..model.records import Step
 from ..model.status import Reason, StepStatus
-from . import signals, touches, winddown
+from . import ending, signals, touches, winddown
 from .dispatch import Dispatch
 from .halts import Stopped
-from .run import Run
+from .run import UNREAD, Run
 from .strand import Strand
 
 # One device that does not answer must not keep the next one on.
@@ -33,7 +33,9 @@ def _sendable(run: Run) -> list[Cleanup]:
 
 def _next_due(run: Run) -> float | None:
     dues = (each.due for each in _sendable(run))
-    return min(dues, default=None) if run.engine.ready_for(run) else None
+    if not run.engine.ready_for(run):
+        return None
+    return 0 if UNREAD in run.cursor else min(dues, default=None)
 
 
 def _next_step(run: Run) -> list[Cleanup]:
@@ -56,8 +58,12 @@ async def wind_down(strand: Strand) -> None:
     # The change that called for a wind-down is not whole yet.
     await asyncio.sleep(0)
     with suppress(Stopped):
-        while not await strand.wait(lambda: not run.wind, due=lambda: _next_due(run)):
-            if due := _next_step(run):
+        while not await strand.wait(
+            lambda: not run.has_to_wind_down, due=lambda: _next_due(run)
+        ):
+            if UNREAD in run.cursor:
+                await ending.read_on(run)
+            elif due := _next_step(run):
                 began = run.engine.clock.now()
                 if step := run.steps.get(due[0].step or -1) or _begin(run, due):
                     # A clean-up that fails is owed, and its step says why.
