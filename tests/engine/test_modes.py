@@ -243,3 +243,18 @@ async def test_replaced_called_script_closes_its_valve_when_its_successor_ends(c
     await clocked.run(act("script.zone", v="valve.beds"), delay(600))
     await clocked.advance(20)
     assert clocked.state("valve.lawn") == "closed"
+
+
+async def test_a_queued_script_gets_the_turn_that_passed_while_its_run_was_parked(
+    clocked,
+):
+    await clocked.scripts(slow={"sequence": [delay(5), note("end")], "mode": "queued"})
+    await clocked.run(act("script.slow"))
+    clocked.kill_at("press button.feeder")
+    await clocked.run({"parallel": [act("script.slow"), FEED]})
+    await clocked.crash()
+    await clocked.advance(6)
+    assert clocked.notes == ["end"]
+    await clocked.resolve("done")
+    await clocked.advance(6)
+    assert (await clocked.status(), clocked.notes) == ("completed", ["end", "end"])

@@ -279,3 +279,12 @@ async def test_a_step_that_was_begun_but_not_sent_waits_for_the_start(clocked):
     await clocked.hass.async_start()
     await clocked.settle()
     assert sorted(clocked.received) == ["press button.feeder", "turn_on light.hall"]
+
+
+async def test_a_power_cycle_is_not_sent_ahead_of_a_step_that_waits(clocked):
+    cycle = [off("switch.router"), note("off"), on("switch.router")]
+    await clocked.run(*cycle, delay(1), on("light.hall"), *cycle)
+    await clocked.crash(minutes=2, light_hall="unavailable")
+    await clocked.report("light.hall", "off")
+    once = ["turn_off switch.router", "test.note", "turn_on switch.router"]
+    assert clocked.received == [*once, "turn_on light.hall", *once]

@@ -99,3 +99,14 @@ async def test_an_unrecorded_on_does_not_cycle_the_power_twice(clocked):
         "needs_review",
         "on",
     )
+
+
+async def test_an_unrecorded_on_ends_the_debt_of_its_off(clocked):
+    clocked.deaf.add("switch.router")
+    await clocked.run(off("switch.router"), {"delay": 5}, on("switch.router"))
+    with full_disk():
+        await clocked.advance(seconds=6)
+        assert clocked.received == ["turn_off switch.router", "turn_on switch.router"]
+        clocked.kill()
+    await clocked.crash()
+    assert clocked.received.count("turn_off switch.router") == 1

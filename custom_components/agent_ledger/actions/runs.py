@@ -94,9 +94,8 @@ async def _cancel(runtime: Runtime, caller: Caller, call: ServiceCall) -> View:
     engine, clean_up = runtime.engine, call.data["clean_up"]
     records, runs = await _chosen(engine, caller, call)
     if not clean_up:
-        owing = {debt.run_id for debt in engine.delivery.debts}
-        for run_id in owing.intersection(record.run_id for record in records):
-            engine.delivery.release(run_id=run_id)
+        run_ids = {record.run_id for record in records}
+        engine.delivery.release(lambda debt: debt.run_id in run_ids)
     await controls.cancel(engine, runs, clean_up=clean_up)
     return await _shown_all(engine, call, records)
 

@@ -5,7 +5,7 @@ and is sent again until it is confirmed, countermanded, or overtaken at the devi
 """
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 import logging
 from typing import TYPE_CHECKING, Any
@@ -187,13 +187,10 @@ class Deliveries:
         for effect in effects:
             self._mark_owed(self._begin(run, step, effect, binding=True))
 
-    def release(
-        self, *, entity_id: str | None = None, run_id: str | None = None
-    ) -> None:
-        """Give up the debts to an entity, or those of a run."""
-        for watch in self.debts:
-            if watch.effect.entity_id == entity_id or watch.run_id == run_id:
-                self._end(watch, Delivery.OVERRIDDEN)
+    def release(self, which: Callable[[Watch], object]) -> None:
+        """Give up some of the debts."""
+        for watch in filter(which, self.debts):
+            self._end(watch, Delivery.OVERRIDDEN)
 
     def _has_arrived(self, effect: Effect) -> bool:
         live = self._engine.home.live(effect.entity_id)

@@ -46,6 +46,7 @@ def unpark(run: Run, step: Step) -> None:
         if not run.ended_unread:
             run.cursor.pop(UNREAD, None)
         winddown.unpark(run)
+    run.engine.lanes.rejoin(run)
     run.nudge()
 
 

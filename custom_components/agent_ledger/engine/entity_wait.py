@@ -113,6 +113,9 @@ def _send_ahead(strand: Strand, waiting: str, awaited: Collection[str]) -> None:
     outlook = lookahead.of_run(run, with_finally=bool(run.record.outcome))
     # What the plan switches off only to switch it on again can wait its turn.
     cycled = {one for one in outlook.switched_on() if not touches.left_on(run, one)}
+    undoing = [e for each in outlook.commands for e in each.effects if e.cleanup]
+    resting = {effect.entity_id for effect in undoing if effect.rest}
+    cycled |= resting.intersection(e.entity_id for e in undoing if not e.rest)
     passed, ahead = cycled.union(awaited), []
     for each in outlook.commands:
         entities = {effect.entity_id for effect in each.effects}

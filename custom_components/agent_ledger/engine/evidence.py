@@ -38,8 +38,8 @@ async def tally(run: Run, step: Step, effects: list[Effect]) -> None:
 
 def doubt_power_cuts(strand: Strand, step: Step, effects: list[Effect]) -> None:
     """Take the "off" of a power cycle for no clean-up, if its "on" may have left."""
-    if "overtaken" in step.facts:
-        for effect in winddown.power_cycled(strand, effects):
+    if "overtaken" in step.facts and strand is not strand.run.winder:
+        for effect in winddown.power_cycled(strand.run, effects):
             effect.cleanup = False
 
 

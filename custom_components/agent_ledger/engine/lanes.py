@@ -152,6 +152,13 @@ class Lanes:
             elif ticket := next((t for t in lane if t.run is run), None):
                 self._moved(ticket, run.late)
 
+    def rejoin(self, run: Run) -> None:
+        """Give a run the turns that passed it by while it was parked."""
+        for key in {*run.plan.scripts, run.record.key or ""}:
+            lane = self._lanes.get(key, ())
+            if not any("admitted" in t.turn and t.holds for t in lane):
+                self._advance(key, 0)
+
     def resume(self) -> None:
         """Put the lanes back in order, once every stored run has joined them."""
         for key, lane in [*self._lanes.items()]:

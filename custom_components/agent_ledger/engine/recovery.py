@@ -130,10 +130,8 @@ class Recovery:
             record.detail = str(err)
             ending.end(run, RunStatus.FAILED, Reason.ERROR)
             return run
-        for step in () if self._sealed else stored.steps:
-            # Its effect may have come, and been undone by a clean-up, unrecorded.
-            step.facts["overtaken"] = True
-            run.save_step(step)
+        if not self._sealed:
+            _doubt(run)
         if self.report.behind:
             _hold(run)
             if lost_steps:
@@ -164,6 +162,20 @@ class Recovery:
         if not self.is_first_start:
             engine.journal.put_note(OUTAGE, repr(report.at), asdict(report))
             engine.outages.append(report)
+
+
+def _doubt(run: Run) -> None:
+    """Allow for clean-ups that left unrecorded, and undid what went before."""
+    for step in run.steps.values():
+        step.facts["overtaken"] = True
+        run.save_step(step)
+    delivery = run.engine.delivery
+    delivery.release(
+        lambda debt: (
+            debt.run_id == run.record.run_id
+            and winddown.power_cycled(run, [debt.effect])
+        )
+    )
 
 
 def _hold(run: Run) -> None:

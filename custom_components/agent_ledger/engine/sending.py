@@ -82,7 +82,9 @@ async def _write_ahead(
         await run.engine.journal.commit()
     except StorageError:
         run.engine.refuse_if_new(run)
-        failed = not cleanup or bool(winddown.power_cycled(strand, effects))
+        failed = not cleanup or (
+            strand is not run.winder and bool(winddown.power_cycled(run, effects))
+        )
         if not failed:
             await upkeep.set_seal(run.engine, intact=False)
     if failed or strand.stopped:

@@ -13,7 +13,6 @@ from ..model.status import Reason, StepStatus
 from . import lookahead, touches
 from .lookahead import CONTINUING, Outlook, Sighting
 from .run import Run
-from .strand import Strand
 
 # A successor has at least this long to command an entity itself.
 _SUCCESSORS_CHANCE_SECONDS = 60
@@ -48,13 +47,13 @@ def _switches_on(effect: Effect) -> bool:
     return not effect.rest and "state" in (effect.want or ())
 
 
-def power_cycled(strand: Strand, effects: list[Effect]) -> list[Effect]:
-    """Return the effects that only bring to rest what the plan then puts back."""
-    run, resting = strand.run, [effect for effect in effects if effect.rest]
-    if strand is run.winder or not resting:
+def power_cycled(run: Run, effects: list[Effect]) -> list[Effect]:
+    """Return the effects that only bring to rest what the run then puts back."""
+    if not (resting := [effect for effect in effects if effect.rest]):
         return []
     commands = lookahead.of_run(run, with_finally=True).commands
-    last = {e.subject: e for ahead in commands for e in ahead.effects}
+    last = {each.effect.subject: each.effect for each in run.wind}
+    last |= {e.subject: e for ahead in commands for e in ahead.effects}
     return [
         effect
         for effect in resting

@@ -73,7 +73,7 @@ class Notices:
         debts = [d for d in engine.delivery.debts if d.effect.entity_id == entity_id]
         if not debts or not all(caller.may_see(debt.user_id) for debt in debts):
             raise Refused("nothing_owed", entity_id=entity_id)
-        engine.delivery.release(entity_id=entity_id)
+        engine.delivery.release(debts.__contains__)
         await engine.journal.commit()
 
     @callback
