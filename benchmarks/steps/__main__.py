@@ -13,11 +13,16 @@ import sys
 from tempfile import TemporaryDirectory
 from uuid import uuid4
 
-from .engines import HERE, Ledger, Peer
+from .engines import HERE, Ledger, Peer, Scripts
 
 type Engine = Ledger | Peer
 
 PEERS = "DBOS", "LangGraph", "LangGraph-threads"
+# What no engine could beat, with the workloads that each has a meaning for.
+FLOORS = {
+    "Bare SQLite": ("single", "concurrent", "slow_disk", "fsyncs"),
+    "Script, lights": ("single", "concurrent"),
+}
 INTERRUPTED = 1000
 SETTLE = 2
 """Seconds for background writes, such as confirmations, to reach the disk."""
@@ -73,14 +78,16 @@ def report(names: list[str], results: dict[str, dict[str, list[float]]]) -> None
     print(f"| Work | {' | '.join(names)} |")
     print("|---" * (len(names) + 1) + "|")
     for workload, samples in results.items():
-        medians = {name: median(samples[name]) for name in names}
+        medians = {name: median(values) for name, values in samples.items()}
         best_peer = min(medians[name] for name in PEERS)
-        cells = [
-            f"{value:,.2f}" + ("" if name in PEERS else f" ({best_peer / value:.1f}x)")
+        cells = dict.fromkeys(names, "") | {
+            name: f"{value:,.2f}"
+            + ("" if name in PEERS else f" ({best_peer / value:.2f}x)")
             for name, value in medians.items()
-        ]
-        print(f"| {WORKLOADS[workload].__doc__.rstrip('.')} | {' | '.join(cells)} |")
-    print("\nMedians; lower is better. In brackets: the best peer's figure over ours.")
+        }
+        work = WORKLOADS[workload].__doc__.rstrip(".")
+        print(f"| {work} | {' | '.join(cells.values())} |")
+    print("\nMedians; lower is better. In brackets: the best peer's figure over this.")
 
 
 async def main(workloads: list[str], rounds: int, folder: Path) -> None:
@@ -88,6 +95,8 @@ async def main(workloads: list[str], rounds: int, folder: Path) -> None:
         Ledger("Ledger, no-op", folder / "noop", lights=0),
         Ledger("Ledger, lights", folder / "lights", lights=INTERRUPTED),
         *(Peer(name, folder / name) for name in PEERS),
+        Peer("Bare SQLite", folder / "bare"),
+        Scripts("Script, lights", folder / "scripts", lights=INTERRUPTED),
     ]
     results = defaultdict(lambda: defaultdict(list))
     async with AsyncExitStack() as stack:
@@ -98,6 +107,8 @@ async def main(workloads: list[str], rounds: int, folder: Path) -> None:
             first = turn % len(engines)
             for workload in workloads:
                 for engine in engines[first:] + engines[:first]:
+                    if workload not in FLOORS.get(engine.name, WORKLOADS):
+                        continue
                     value = await WORKLOADS[workload](engine)
                     results[workload][engine.name].append(value)
                     progress = f"round {turn + 1}: {workload}, {engine.name}"

@@ -115,3 +115,10 @@ class Ledger:
         seconds = await self.request("recover", ids)
         await self.request("verify", ids)
         return seconds
+
+
+class Scripts(Ledger):
+    """The same plans as Home Assistant's own scripts, which are not durable."""
+
+    async def request(self, _run: str, *arguments: Any) -> float:
+        return await super().request("run_as_scripts", *arguments)

@@ -5,6 +5,7 @@ A ledger has a hundred times as many steps, and a plan a hundred times as many b
 
 import asyncio
 from datetime import datetime
+import gc
 import json
 
 from homeassistant.core import Context
@@ -58,8 +59,12 @@ async def history(rig: Rig, size: int) -> None:
 
 
 async def fill(rig: Rig, size: int) -> None:
+    async with rig.meter.once("A full garbage collection, no run open"):
+        gc.collect()
     async with rig.meter.once("Starting all the runs"):
         await wait(rig, size - _ROOM)
+    async with rig.meter.once("A full garbage collection, all the runs open"):
+        gc.collect()
 
 
 async def actions(rig: Rig, _size: int) -> None:
@@ -181,8 +186,14 @@ async def _all_closed(rig: Rig) -> None:
 
 async def plans(rig: Rig, size: int) -> None:
     once = rig.meter.once
-    count = size * 100 // len(json.dumps(_switch(10, "off"), separators=(",", ":")))
-    steps = [_switch(n // 2, "off" if n % 2 else "on") for n in range(count)]
+
+    def step(n: int) -> dict:
+        """No two are alike, and a quarter are clean-ups of the light that is on."""
+        light = n // 2 if n % 4 < 2 else 0
+        return _switch(light, "off" if n % 2 else "on") | {"data": {"transition": n}}
+
+    count = size * 100 // len(json.dumps(step(size * 4 + 21), separators=(",", ":")))
+    steps = [step(n) for n in range(count)]
     for shape, body in (("flat", steps), ("in one step", [{"sequence": steps}])):
         async with once(f"`run` a long plan, {shape}"):
             await rig.act("run", steps=[*_for_a_while(0), *body], run_id=shape)

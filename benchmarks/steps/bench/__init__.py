@@ -5,10 +5,13 @@ Runs go through the public `agent_ledger.run`, with every safety rule on.
 """
 
 import asyncio
+from functools import cache
 import time
 
-from homeassistant.core import HomeAssistant, ServiceCall, SupportsResponse
+from homeassistant.core import Context, HomeAssistant, ServiceCall, SupportsResponse
+from homeassistant.helpers import config_validation as cv
 from homeassistant.helpers.discovery import async_load_platform
+from homeassistant.helpers.script import Script
 from homeassistant.setup import async_setup_component
 
 
@@ -44,6 +47,7 @@ class Worker:
         self._hass = hass
         self._entities = entities
         self._holding = False
+        self._script = cache(self._new_script)
         self.effects = 0
 
     async def effect(self, holds: bool) -> None:
@@ -52,14 +56,16 @@ class Worker:
             await asyncio.Future()
 
     async def run(self, runs: int, steps: int) -> int:
-        plans = (
-            [self._step(run, on=step % 2 == 0) for step in range(steps)]
-            for run in range(runs)
-        )
+        plans = (self._plan(run, steps) for run in range(runs))
         ended = await asyncio.gather(
             *(self._ledger("run", steps=plan, wait=True) for plan in plans)
         )
         _require_completed(ended)
+        return runs * steps
+
+    async def run_as_scripts(self, runs: int, steps: int) -> int:
+        scripts = (self._script(run, steps) for run in range(runs))
+        await asyncio.gather(*(script.async_run({}, Context()) for script in scripts))
         return runs * steps
 
     async def hold(self, ids: list[str]) -> int:
@@ -85,6 +91,13 @@ class Worker:
     async def verify(self, ids: list[str]) -> int:
         _require_completed([await self._ledger("get_run", run_id=each) for each in ids])
         return 0
+
+    def _plan(self, run: int, steps: int) -> list[dict]:
+        return [self._step(run, on=step % 2 == 0) for step in range(steps)]
+
+    def _new_script(self, run: int, steps: int) -> Script:
+        sequence = cv.SCRIPT_SCHEMA(self._plan(run, steps))
+        return Script(self._hass, sequence, "Bench", "bench")
 
     def _step(self, run: int, on: bool) -> dict:
         if not self._entities:

@@ -145,6 +145,24 @@ def _config(run_id: str) -> dict:
     return {"configurable": {"thread_id": run_id}, "recursion_limit": 10_000}
 
 
+class Bare:
+    """No engine: one commit before each step, which all the runs share."""
+
+    async def open(self, path: str) -> None:
+        self._db = sqlite3.connect(path)
+        self._db.execute("PRAGMA journal_mode=WAL")
+        self._db.execute("PRAGMA synchronous=FULL")
+        self._db.execute("CREATE TABLE steps (run TEXT, step INTEGER)")
+
+    async def run(self, ids: list[str], steps: int) -> None:
+        for step in range(steps):
+            with self._db:
+                rows = [(run_id, step) for run_id in ids]
+                self._db.executemany("INSERT INTO steps VALUES (?, ?)", rows)
+            for _ in ids:
+                effect(step)
+
+
 async def effects_reach(count: int) -> None:
     while len(effects) < count:
         await asyncio.sleep(0.005)
@@ -153,7 +171,7 @@ async def effects_reach(count: int) -> None:
 class Worker:
     """The requests. Each returns the number of effects that it should have had."""
 
-    def __init__(self, engine: Dbos | LangGraph, path: str) -> None:
+    def __init__(self, engine: Dbos | LangGraph | Bare, path: str) -> None:
         self._engine = engine
         self._path = path
 
@@ -182,6 +200,7 @@ async def main(engine: str, path: str) -> None:
         "DBOS": Dbos,
         "LangGraph": LangGraph,
         "LangGraph-threads": LangGraphOnThreads,
+        "Bare SQLite": Bare,
     }
     worker = Worker(engines[engine](), path)
     requests = asyncio.StreamReader(limit=2**24)
