@@ -10,7 +10,7 @@ from ..model.records import Step
 from ..model.status import Reason, RunStatus, StepStatus
 from . import lookahead, touches, winddown
 from .halts import Stopped
-from .lookahead import Outlook
+from .outlook import Outlook
 from .run import UNREAD, Run
 from .strand import Strand
 

@@ -14,6 +14,7 @@ from homeassistant.helpers import condition
 
 from . import lookahead, touches, winddown
 from .nodes import templates_in
+from .outlook import Outlook
 from .spot import Spot
 from .strand import Strand
 
@@ -129,4 +130,4 @@ def _send_ahead(strand: Strand, waiting: str, awaited: Collection[str]) -> None:
             ahead.append(each)
         else:
             passed |= entities
-    winddown.send_ahead(run, lookahead.Outlook(ahead))
+    winddown.send_ahead(run, Outlook(ahead))

@@ -5,19 +5,20 @@ nothing. Where branches differ in time the quickest counts, so that nothing stay
 longer than some way through the plan would leave it.
 """
 
-from collections.abc import Collection, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
 from homeassistant.helpers import config_validation as cv
 from homeassistant.helpers.template import render_complex
 
-from ..model.commands import Call, Command, Effect, Kind
+from ..model.commands import Call, Command, Kind
 from ..model.records import Step
 from . import touches
 from .nodes import MAX_NESTING, Node
+from .outlook import CONTINUING, Outlook, Sighting
 from .rendering import render, switched_scripts
 from .routines import Routine
 from .run import Run
@@ -31,50 +32,6 @@ _BUDGET = 1000
 _AT_ONCE = 100
 # A template may raise anything on variables that it was not written for.
 _IF_IT_RENDERS = suppress(Exception)
-
-# The chain of clean-ups that carries on from one that the run has just sent.
-CONTINUING = ""
-
-
-@dataclass(slots=True)
-class Sighting:
-    """A command that lies ahead."""
-
-    step_id: str
-    due: float
-    effects: list[Effect]
-    # Clean-ups with nothing but delays and messages between them share a chain.
-    chain: str
-    # The run will get here, and with no wait on the way.
-    certain: bool
-    # It is in a script that is started as a run of its own.
-    elsewhere: bool = False
-
-
-@dataclass(slots=True)
-class Outlook:
-    """What lies ahead, in plan order."""
-
-    commands: list[Sighting] = field(default_factory=list)
-    # When each delay would end, by step ID.
-    deadlines: dict[str, float] = field(default_factory=dict)
-
-    def switched_on(self) -> set[str]:
-        """Return the entities that the plan does more to than bring them to rest."""
-        return {
-            e.entity_id for each in self.commands for e in each.effects if not e.rest
-        }
-
-    def only(self, entities: Collection[str]) -> Outlook:
-        """Return what lies ahead for some entities."""
-        return Outlook(
-            [
-                replace(
-                    each, effects=[e for e in each.effects if e.entity_id in entities]
-                )
-                for each in self.commands
-            ]
-        )
 
 
 @dataclass(slots=True)

@@ -11,7 +11,7 @@ from ..model.cleanups import Cleanup
 from ..model.commands import Effect
 from ..model.status import Reason, StepStatus
 from . import lookahead, touches
-from .lookahead import CONTINUING, Outlook, Sighting
+from .outlook import CONTINUING, Outlook, Sighting
 from .run import Run
 
 # A successor has at least this long to command an entity itself.
