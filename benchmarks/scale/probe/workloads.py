@@ -59,12 +59,13 @@ async def history(rig: Rig, size: int) -> None:
 
 
 async def fill(rig: Rig, size: int) -> None:
-    async with rig.meter.once("A full garbage collection, no run open"):
+    async def collect(_: int) -> None:
         gc.collect()
+
+    await rig.meter.repeated("A full garbage collection, no run open", collect)
     async with rig.meter.once("Starting all the runs"):
         await wait(rig, size - _ROOM)
-    async with rig.meter.once("A full garbage collection, all the runs open"):
-        gc.collect()
+    await rig.meter.repeated("A full garbage collection, all the runs open", collect)
 
 
 async def actions(rig: Rig, _size: int) -> None:
@@ -200,6 +201,13 @@ async def plans(rig: Rig, size: int) -> None:
             await rig.reaches(shape, "waiting")
         async with once(f"`cancel` a long plan, {shape}"):
             await rig.act("cancel", run_id=shape)
+    failing = {"sequence": [{"stop": "Halt", "error": True}, *steps]}
+    plan = [*_for_a_while(0)[:2], {"parallel": [failing]}]
+    await rig.act("run", steps=plan, run_id="failing")
+    await rig.reaches("failing", "waiting")
+    async with once("A branch fails, with a long plan ahead"):
+        await rig.act("reschedule", run_id="failing", by=-7200)
+        await rig.reaches("failing", "failed")
 
 
 async def loops(rig: Rig, size: int) -> None:
