@@ -2,6 +2,8 @@
 
 import asyncio
 from datetime import timedelta
+import time
+from unittest.mock import patch
 
 from homeassistant.core import Context, SupportsResponse
 from homeassistant.exceptions import HomeAssistantError
@@ -302,3 +304,9 @@ class World:
         fields = {k.rstrip("_"): v for k, v in fields.items()}
         plan = {"steps": list(steps)} if steps else {}
         return {"device_id": device.id, "domain": DOMAIN, "type": "run"} | plan | fields
+
+
+def wall_clock_off_by(seconds):
+    real = time.time
+    wall = "custom_components.agent_ledger.engine.clock.time"
+    return patch(wall, time=lambda: real() + seconds)

@@ -1,3 +1,4 @@
+from datetime import timedelta
 import json
 
 from homeassistant.config_entries import ConfigSubentryData
@@ -332,3 +333,21 @@ async def test_run_id_finds_its_plan_once_its_time_has_passed(agent, home):
     await home.crash(minutes=6)
     assert (await agent.alone(call, home.admin)).data["status"] == "completed"
     assert home.received == ["turn_on switch.pump"]
+
+
+@pytest.mark.parametrize("restart", [False, True])
+async def test_a_door_that_shows_only_at_the_start_time_is_asked_for_then(
+    agent, home, expose, restart
+):
+    turn = "lock.{{ 'unlock' if is_state('switch.fan', 'on') else 'lock' }}"
+    await home.scripts(evening={"sequence": [on("light.hall"), act(turn, "lock.door")]})
+    expose("script.evening")
+    at = f"{dt_util.now() + timedelta(hours=2):%T}"
+    answer = await agent.call(later("script.evening", at=at), user=home.admin)
+    await home.report("switch.fan", "on")
+    await home.advance(100)
+    if restart:
+        await home.crash()
+    await home.advance(21)
+    assert await home.status(answer.data["run_id"]) == "awaiting_approval"
+    assert home.received == ["turn_on light.hall"]

@@ -1,12 +1,24 @@
 """No way round the rule that a guarded command is never sent late."""
 
+import asyncio
 from contextlib import suppress
+from datetime import timedelta
 
 from homeassistant.exceptions import HomeAssistantError
+from homeassistant.util import dt as dt_util
 import pytest
 
 from custom_components.agent_ledger.home import host
-from tests.world import FEED, act, delay, for_a_while, note, on
+from tests.world import (
+    FEED,
+    NOTIFY,
+    act,
+    delay,
+    for_a_while,
+    note,
+    on,
+    wall_clock_off_by,
+)
 
 GARAGE, UNLOCK = on("cover.garage"), act("lock.unlock", "lock.door")
 ASK = act("agent_ledger.ask", message="Open?")
@@ -127,3 +139,86 @@ async def test_door_after_a_boot_needs_a_clock_that_is_set(
         assert parked["reason_code"] == "guarded_late"
         await clocked.resolve("retry", run_id=parked["run_id"])
         assert clocked.state("lock.door") == "unlocked"
+
+
+async def reboot(world, monkeypatch, *, clock_is_set):
+    monkeypatch.setattr(host, "boot_id", lambda: "another")
+    monkeypatch.setattr(host, "clock_is_set", lambda: clock_is_set)
+    await world.crash()
+
+
+@pytest.mark.parametrize(("correction", "sent"), [(5, True), (6 * 3600, False)])
+async def test_a_clock_that_is_corrected_during_a_call_hides_no_outage(
+    clocked, monkeypatch, correction, sent
+):
+    monkeypatch.setattr(host, "clock_is_set", lambda: True)
+    gate = clocked.gates["notify.phone"] = asyncio.Event()
+    await clocked.run(delay(1), NOTIFY, delay(1), UNLOCK)
+    await reboot(clocked, monkeypatch, clock_is_set=False)
+    await clocked.advance(1.1)
+    with wall_clock_off_by(correction):
+        monkeypatch.setattr(host, "clock_is_set", lambda: True)
+        gate.set()
+        await clocked.crash()
+        await clocked.advance(1.1)
+    assert clocked.received == ["notify.phone", "unlock lock.door"][: 1 + sent]
+
+
+@pytest.mark.parametrize("clock", ["set", "not set", "corrected"])
+@pytest.mark.parametrize("kind", ["time", "time_pattern", "template", "wait_template"])
+async def test_a_clock_cannot_vouch_for_itself(clocked, monkeypatch, kind, clock):
+    monkeypatch.setattr(host, "clock_is_set", lambda: True)
+    at = dt_util.now() + timedelta(minutes=10)
+    template = f"{{{{ now().timestamp() > {at.timestamp()} }}}}"
+    triggers = {
+        "time": {"at": f"{at:%T}"},
+        "time_pattern": {"minutes": at.minute},
+        "template": {"value_template": template},
+    }
+    wait = {kind: template}
+    if kind in triggers:
+        wait = {"wait_for_trigger": {"trigger": kind, **triggers[kind]}}
+    await clocked.run(wait, UNLOCK)
+    await reboot(clocked, monkeypatch, clock_is_set=clock != "not set")
+    with wall_clock_off_by(3600 if clock == "corrected" else 0):
+        await clocked.advance(12)
+    assert await clocked.status() == ("completed" if clock == "set" else "needs_review")
+
+
+async def test_a_device_vouches_for_a_door_under_any_clock(clocked, monkeypatch):
+    wait = {"wait_for_trigger": {"trigger": "state", "entity_id": "light.hall"}}
+    await clocked.run(wait, UNLOCK)
+    await reboot(clocked, monkeypatch, clock_is_set=False)
+    await clocked.advance(5)
+    await clocked.report("light.hall", "on")
+    assert clocked.received == ["unlock lock.door"]
+
+
+@pytest.mark.parametrize("passed_by", ["time", "outage"])
+@pytest.mark.parametrize("settled_by", ["evidence", "person"])
+@pytest.mark.parametrize("queues_again", [False, True])
+async def test_a_turn_that_passed_a_parked_run_by_is_late(
+    clocked, passed_by, settled_by, queues_again
+):
+    await clocked.configure(entity_wait=0)
+    either = {"if": "{{ waits }}", "then": [delay(10)], "else": [UNLOCK]}
+    await clocked.scripts(door={"sequence": [either], "mode": "queued"})
+    await clocked.run(act("script.door", waits=True))
+    clocked.kill_at("turn_on light.hall")
+    run_id = await clocked.run(
+        {"parallel": [act("script.door", waits=False), on("light.hall")]}
+    )
+    await clocked.crash(minutes=1, light_hall="unavailable")
+    await clocked.advance(3)
+    if passed_by == "outage":
+        await clocked.crash(minutes=360)
+    else:
+        await clocked.advance(360)
+    if queues_again:
+        await clocked.run(act("script.door", waits=True))
+    if settled_by == "person":
+        await clocked.resolve("done", run_id=run_id)
+    else:
+        await clocked.report("light.hall", "on")
+    await clocked.advance(11)
+    assert ("unlock lock.door" in clocked.received) == (settled_by == "person")

@@ -4,11 +4,17 @@ import asyncio
 
 import pytest
 
-from custom_components.agent_ledger.engine import lookahead
-from tests.world import FAIL, FEED, NOTIFY, delay, note, off, on
+from custom_components.agent_ledger.engine import lookahead, turnstile
+from tests.world import FAIL, FEED, NOTIFY, act, delay, for_a_while, note, off, on
 
 MUCH = [NOTIFY] * (lookahead._AT_ONCE + 1)
 OPEN, CLOSE = "open_valve valve.lawn", "close_valve valve.lawn"
+
+
+@pytest.fixture(autouse=True)
+def busy_hub(monkeypatch):
+    """Give each turn of the event loop no time at all, even under a frozen clock."""
+    monkeypatch.setattr(turnstile, "SLICE_SECONDS", -1)
 
 
 def watering(*middle):
@@ -63,6 +69,8 @@ async def test_a_successor_takes_the_clean_up_over(clocked):
 
 
 async def test_a_kill_during_the_reading_leaves_nothing_on(clocked, monkeypatch):
+    """Nor does it start the delay again."""
+
     async def killed(run, **_):
         await run.engine.journal.commit()
         clocked.kill()
@@ -70,8 +78,45 @@ async def test_a_kill_during_the_reading_leaves_nothing_on(clocked, monkeypatch)
 
     with monkeypatch.context() as patch:
         patch.setattr(lookahead, "in_turns", killed)
-        await clocked.run(on("light.hall"), FAIL, *MUCH, off("light.hall"))
+        await clocked.run(on("light.hall"), FAIL, delay(20), *MUCH, off("light.hall"))
     assert clocked.dead
     assert clocked.state("light.hall") == "on"
-    await clocked.crash()
+    await clocked.crash(minutes=21)
     assert (await clocked.status(), clocked.state("light.hall")) == ("failed", "off")
+
+
+@pytest.mark.parametrize("rest", [[], MUCH], ids=["short", "long"])
+@pytest.mark.parametrize("end", ["cancel", "failure"])
+async def test_the_next_in_a_queue_begins_after_the_clean_up(clocked, rest, end):
+    fails = {"if": "{{ fails }}", "then": [FAIL]}
+    steps = [on("valve.lawn"), delay(5), fails, off("valve.lawn")]
+    await clocked.scripts(water={"sequence": steps, "mode": "queued"})
+    first = await clocked.run(act("script.water", fails=True), *rest)
+    await clocked.run(act("script.water", fails=False))
+    if end == "cancel":
+        await clocked.call("cancel", run_id=first)
+    await clocked.advance(1 if end == "cancel" else 6)
+    assert clocked.received == [OPEN, CLOSE, OPEN]
+
+
+async def test_a_door_that_was_put_to_a_person_is_no_clean_up(clocked):
+    clocked.kill_at("close_cover cover.garage", "before")
+    await clocked.run(on("cover.garage"), off("cover.garage"), *MUCH)
+    await clocked.crash()
+    await clocked.call("cancel", run_id=clocked.last)
+    assert [action for action, _ in await clocked.steps()] == [
+        "cover.open_cover",
+        "cover.close_cover",
+    ]
+
+
+async def test_a_successor_from_a_shutdown_automation_keeps_its_time(clocked):
+    await clocked.run(*for_a_while("switch.heater", 5), *MUCH, key="k", mode="restart")
+    await clocked.engine.shut_down()
+    await clocked.run(*for_a_while("switch.heater", 60), key="k", mode="restart")
+    await clocked.stop()
+    await clocked.boot()
+    await clocked.advance(59)
+    assert clocked.state("switch.heater") == "on"
+    await clocked.advance(2)
+    assert clocked.state("switch.heater") == "off"

@@ -288,3 +288,14 @@ async def test_a_power_cycle_is_not_sent_ahead_of_a_step_that_waits(clocked):
     await clocked.report("light.hall", "off")
     once = ["turn_off switch.router", "test.note", "turn_on switch.router"]
     assert clocked.received == [*once, "turn_on light.hall", *once]
+
+
+@pytest.mark.parametrize("found", ["on", "off"])
+async def test_an_entity_that_was_away_is_found_as_it_comes_back(clocked, found):
+    clocked.hass.states.async_set("switch.new", "unavailable")
+    cycle = [off("switch.new"), delay(1), on("switch.new")]
+    await clocked.run(*cycle, delay(1), *cycle)
+    await clocked.report("switch.new", found)
+    await clocked.advance(1.5)
+    await clocked.call("cancel", run_id=clocked.last)
+    assert clocked.state("switch.new") == found

@@ -1,13 +1,21 @@
 """Nothing is left on, and nothing happens late by surprise."""
 
 from datetime import timedelta
-import time
-from unittest.mock import patch
 
 from homeassistant.util import dt as dt_util
 import pytest
 
-from tests.world import FEED, NOTIFY, act, delay, for_a_while, note, off, on
+from tests.world import (
+    FEED,
+    NOTIFY,
+    act,
+    delay,
+    for_a_while,
+    note,
+    off,
+    on,
+    wall_clock_off_by,
+)
 
 ZONES = [
     step for z in ("lawn", "beds", "hedge") for step in for_a_while(f"valve.{z}", 10)
@@ -212,12 +220,6 @@ async def test_an_unavailable_entity_does_not_end_a_wait(clocked):
     await clocked.advance(10)
     await clocked.report("sensor.tank", "50")
     assert await clocked.status() == "waiting"
-
-
-def wall_clock_off_by(seconds):
-    real = time.time
-    wall = "custom_components.agent_ledger.engine.clock.time"
-    return patch(wall, time=lambda: real() + seconds)
 
 
 YEAR = 365 * 86400

@@ -9,7 +9,7 @@ import pytest
 
 from custom_components.agent_ledger import backup
 from custom_components.agent_ledger.store.batch import Batch
-from tests.world import FEED, act, for_a_while, off, on
+from tests.world import FEED, act, delay, for_a_while, off, on
 
 UNLOCK = act("lock.unlock", "lock.door")
 ASK = act("agent_ledger.ask", message="Open?")
@@ -110,3 +110,17 @@ async def test_an_unrecorded_on_ends_the_debt_of_its_off(clocked):
         clocked.kill()
     await clocked.crash()
     assert clocked.received.count("turn_off switch.router") == 1
+
+
+async def test_an_on_that_is_hours_away_ends_no_debt(clocked):
+    await clocked.report("switch.heater", "on")
+    clocked.deaf.add("switch.heater")
+    await clocked.run(off("switch.heater"), delay(480), on("switch.heater"))
+    await clocked.run(*for_a_while("light.hall", 1))
+    with full_disk():
+        await clocked.advance(1.2)
+        clocked.kill()
+    await clocked.crash()
+    clocked.deaf.clear()
+    await clocked.advance(30)
+    assert clocked.state("switch.heater") == "off"

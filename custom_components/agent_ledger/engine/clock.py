@@ -13,6 +13,8 @@ import time
 from ..home import host
 
 _TOLERANCE = 2
+# A smaller step forward cannot hide an outage that matters.
+_JUMP_SECONDS = 60
 _CHECK_SECONDS = 10
 _RINGS_PER_TURN = 250
 
@@ -23,8 +25,10 @@ type _Alarm = tuple[float, int, Callable[[], None]]
 class Clock:
     """Tells the time, and rings alarms."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_jump: Callable[[], None]) -> None:
         self._loop = asyncio.get_running_loop()
+        self._on_jump = on_jump
+        self._jumped_to = 0.0
         # What to add to the event loop's monotonic time.
         self._offset = time.time() - self._loop.time()
         self._alarms: dict[Callable[[], None], _Alarm] = {}
@@ -39,12 +43,19 @@ class Clock:
         wall, monotonic = time.time(), self._loop.time()
         if wall - monotonic < self._offset - _TOLERANCE:
             return monotonic + self._offset
+        if wall - monotonic > self._offset + _JUMP_SECONDS:
+            self._jumped_to = wall
+            self._on_jump()
         self._offset = wall - monotonic
         return wall
 
     def is_sure(self) -> bool:
         """Tell whether `now` is the hub's clock, and a time server vouches for that."""
         return self.now() <= time.time() + _TOLERANCE and host.clock_is_set()
+
+    def was_right_since(self, moment: float) -> bool:
+        """Tell whether the clock is sure, and has not had to jump ahead to be so."""
+        return self.is_sure() and self._jumped_to <= moment
 
     def not_before(self, seen: float) -> bool:
         """Take account of a time in the ledger. Return whether the hub is behind it."""

@@ -93,12 +93,16 @@ async def _steps(run: Run) -> None:
     if step := _open_step(run, RESTORED):
         await _after_restore(strand, step)
     try:
+        # A run comes through here again after each restart, and each time it has dozed.
         if "frame" not in state:
-            await exposure.ask_ahead(strand)
+            if "asked" not in state and not _open_step(run, _START):
+                await exposure.ask_ahead(strand)
+                state["asked"] = True
             await _await_start(strand)
             await scripts.apply_defaults(strand, scope, routine)
             if record.script:
                 internals.mark_triggered(run.engine.hass, record.script)
+            state.pop("asked", None)
             state["frame"] = {"i": 0}
         if record.outside:
             await outside.attend(strand)

@@ -260,7 +260,7 @@ class Dispatch:
         if rules.ends_process(command.call.action):
             return self._end(StepStatus.DONE, Reason.EVIDENCE)
 
-        evidence.doubt_power_cuts(self.strand, step, self._open)
+        evidence.unmark_power_cuts(self.strand, step, self._open)
         # Clean-ups first: they wait for nothing.
         effects = [effect for effect in self._open if effect.cleanup]
         later = [effect for effect in self._open if not effect.cleanup]

@@ -86,7 +86,8 @@ def end(
     """Give a run its outcome. If it has one, settle what it still had to clean up."""
     record = run.record
     outlook = Outlook()
-    if not (run.ended_unread and clean_up):
+    if not run.ended_unread or not clean_up:
+        # What was left to read for a parked run is now read for an ended one, or never.
         run.cursor.pop(UNREAD, None)
     if record.outcome is None:
         if clean_up:
@@ -133,14 +134,19 @@ def _wind_up(run: Run, outlook: Outlook, heir: Run | None, *, hurry: bool) -> No
 
 
 def _read_later(run: Run, *, ended: bool) -> None:
-    run.cursor[UNREAD] = {"ended": ended, "hurry": False}
+    run.cursor[UNREAD] = {
+        "ended": ended,
+        "at": run.engine.clock.now(),
+        "parked": [step.id for step in run.parked],
+        "hurry": False,
+    }
     run.engine.wind_down(run)
 
 
 async def read_on(run: Run) -> None:
     """Draw up the wind-down of a run that had too much ahead to do so at once."""
     cursor, ended = run.cursor, run.ended_unread
-    unread: dict[str, bool] = cursor[UNREAD]
+    unread = cursor[UNREAD]
     outlook = await lookahead.in_turns(
         run, with_finally=not ended or "behind" in cursor
     )

@@ -70,7 +70,7 @@ class Engine:
         path = Path(hass.config.path(DOMAIN, "ledger.db"))
         self.db = Database(path, MIGRATIONS, on_damage)
         self.journal = Journal(self.db, self._disk_changed)
-        self.clock = Clock()
+        self.clock = Clock(self._clock_jumped)
         self.turnstile = Turnstile(self.journal)
         self.home = Home(hass, settings.guarded)
         self.routines = Routines()
@@ -372,6 +372,13 @@ class Engine:
     def health_changed(self) -> None:
         """Tell of a change to the disk or to what is owed."""
         async_dispatcher_send(self.hass, signals.HEALTH_CHANGED)
+
+    def _clock_jumped(self) -> None:
+        """Note that the machine booted with a slow clock, which hid some outage."""
+        for run in self.runs.values():
+            if run.has_rebooted:
+                # The commit that would store the wrong lateness stores this too.
+                run.cursor["blind"] = True
 
     def _disk_changed(self) -> None:
         if error := self.journal.error:

@@ -36,10 +36,10 @@ async def tally(run: Run, step: Step, effects: list[Effect]) -> None:
             step.facts.setdefault("tallies", {})[effect.subject] = count
 
 
-def doubt_power_cuts(strand: Strand, step: Step, effects: list[Effect]) -> None:
+def unmark_power_cuts(strand: Strand, step: Step, effects: list[Effect]) -> None:
     """Take the "off" of a power cycle for no clean-up, if its "on" may have left."""
     if "overtaken" in step.facts and strand is not strand.run.winder:
-        for effect in winddown.power_cycled(strand.run, effects):
+        for effect in winddown.was_power_cut(strand.run, effects):
             effect.cleanup = False
 
 

@@ -15,7 +15,15 @@ from .strand import Strand
 
 @dataclass(slots=True, eq=False)
 class Ticket:
-    """A place in a lane. `turn` is stored: `since` when, and whether `admitted`."""
+    """A place in a lane.
+
+    `turn` is stored, and has these keys:
+
+    - `since`: when it joined. `later`: it joins in earnest at the run's `start_at`.
+    - `admitted`: it may begin, and `should_have`: when, had nothing been late.
+    - `passed`: when its turn came while its run was parked. `lost`: the time so lost.
+    - `after`: the runs that it replaced. `follows`: the run before it in the queue.
+    """
 
     key: str
     mode: Mode
@@ -121,7 +129,16 @@ class Lanes:
         for run_id in turn.get("after", ()):
             if (earlier := run.engine.runs.get(run_id)) and earlier is not run:
                 await earlier.until(lambda: not _has_more_to_say(earlier))
+                if earlier.ended_unread:
+                    # The engine is stopping, and may not get to it in time.
+                    await ending.read_on(earlier)
+        before = run.engine.runs.get(turn.get("follows", ""))
+        if before and before is not run:
+            # Its clean-ups that are due go first.
+            await before.until(lambda: before.winder is None or before.winder.idle)
+        strand.check()
         turn.pop("after", None)
+        turn.pop("follows", None)
 
     def arrive(self, ticket: Ticket) -> bool:
         """Join in earnest at `start_at`. Return False if the mode keeps it out."""
@@ -145,7 +162,7 @@ class Lanes:
 
     def advance_all(self, run: Run) -> None:
         """Let the next ones in, behind a run that has parked or finished."""
-        for key in {*run.plan.scripts, run.record.key or ""}:
+        for key in _keys_of(run):
             lane = self._lanes.get(key, ())
             if run.ticket and run.ticket in lane:
                 self._moved(run.ticket, run.late)
@@ -154,8 +171,12 @@ class Lanes:
 
     def rejoin(self, run: Run) -> None:
         """Give a run the turns that passed it by while it was parked."""
-        for key in {*run.plan.scripts, run.record.key or ""}:
+        now, answered = run.engine.clock.now(), run.cursor.get("answered", 0)
+        for key in _keys_of(run):
             lane = self._lanes.get(key, ())
+            for turn in (t.turn for t in lane if t.run is run and "passed" in t.turn):
+                lost = turn.pop("lost", 0) if answered < turn["passed"] else 0
+                turn["lost"] = lost + now - max(turn.pop("passed"), answered)
             if not any("admitted" in t.turn and t.holds for t in lane):
                 self._advance(key, 0)
 
@@ -170,22 +191,29 @@ class Lanes:
         engine = ticket.run.engine
         if engine.stopping:
             return
-        self._advance(ticket.key, late)
+        self._advance(ticket.key, late, ticket.run)
         for strand, keys in self._watchers.items():
             if ticket.key in keys:
                 strand.script_ended = engine.clock.now() - late
                 strand.wake()
 
-    def _advance(self, key: str, late: float) -> None:
-        """Admit the first in the queue. It is as late as the one before it was."""
-        ticket = next((t for t in self._lanes.get(key, ()) if t.holds), None)
-        if ticket is None or "admitted" in ticket.turn:
+    def _advance(self, key: str, late: float, before: Run | None = None) -> None:
+        """Admit the first in the queue. It is as late as the one `before` it was."""
+        for ticket in self._lanes.get(key, ()):
+            run, turn = ticket.run, ticket.turn
+            on_time = max(run.engine.clock.now() - late, turn["since"])
+            if ticket.holds:
+                break
+            if run.parked and turn.keys().isdisjoint(("admitted", "later", "passed")):
+                turn["passed"] = on_time
+                run.changed()
+        else:
             return
-        run = ticket.run
         can_begin = run.record.outcome is None and (run.engine.ready or not run.resumed)
-        if can_begin or ticket.cut_short:
-            on_time = run.engine.clock.now() - late
-            ticket.turn["should_have"] = max(on_time, ticket.turn["since"])
+        if "admitted" not in turn and (can_begin or ticket.cut_short):
+            turn["should_have"] = on_time - turn.pop("lost", 0)
+            if before:
+                turn["follows"] = before.record.run_id
             self._admit(ticket)
             run.changed()
             run.nudge()
@@ -214,6 +242,11 @@ class Lanes:
                 continue
             if _has_more_to_say(other.run):
                 ticket.turn.setdefault("after", []).append(other.run.record.run_id)
+
+
+def _keys_of(run: Run) -> set[str]:
+    """Return the lanes that a run, or a script that it calls, may stand in."""
+    return {*run.plan.scripts, run.record.key or ""}
 
 
 def _has_more_to_say(run: Run) -> bool:

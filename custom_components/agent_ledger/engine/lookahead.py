@@ -21,7 +21,7 @@ from .nodes import MAX_NESTING, Node
 from .outlook import CONTINUING, Outlook, Sighting
 from .rendering import render, switched_scripts
 from .routines import Routine
-from .run import Run
+from .run import UNREAD, Run
 from .schemas import ASK, seconds
 from .spot import Scope, Spot, repeat_variable
 
@@ -66,8 +66,10 @@ def if_short(run: Run, *, with_finally: bool) -> Outlook | None:
 
 
 async def in_turns(run: Run, *, with_finally: bool) -> Outlook:
-    """Read as `of_run` does, over many turns of the event loop."""
+    """Read as `of_run` would have when the run ended or parked, over many turns."""
     reader, turnstile = _Reader(run), run.engine.turnstile
+    unread = run.cursor[UNREAD]
+    reader.now, reader.parked = unread["at"], unread["parked"]
     for _ in reader.rest(with_finally):
         if turnstile.spent():
             await turnstile.wait()
@@ -96,6 +98,7 @@ class _Reader:
         self.run = run
         self.hass = run.engine.hass
         self.now = run.engine.clock.now()
+        self.parked = [step.id for step in run.parked]
         self.outlook = Outlook()
         self.budget = _BUDGET
         self.scripts_read: set[tuple[str, str]] = set()
@@ -308,9 +311,8 @@ class _Reader:
             way.certain = False
         elif step and step.command and step.command.effects:
             # A person has been asked about a parked step's guarded effects.
-            effects = [
-                e for e in step.command.effects if not (e.guarded and step.parked)
-            ]
+            asked = step.id in self.parked
+            effects = [e for e in step.command.effects if not (e.guarded and asked)]
             self._sight(step.command._replace(effects=effects), way, step_id)
         elif call and not (yield from self._starts_scripts(call, way, step_id)):
             self._sight(self._describe(call), way, step_id)

@@ -169,11 +169,10 @@ def _doubt(run: Run) -> None:
     for step in run.steps.values():
         step.facts["overtaken"] = True
         run.save_step(step)
-    delivery = run.engine.delivery
-    delivery.release(
+    run.engine.delivery.release(
         lambda debt: (
             debt.run_id == run.record.run_id
-            and winddown.power_cycled(run, [debt.effect])
+            and winddown.was_power_cut(run, [debt.effect])
         )
     )
 

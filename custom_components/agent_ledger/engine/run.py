@@ -39,6 +39,7 @@ class Run:
     - `reason`: why the run ended.
     - `wound`: the run is parked, and its wind-down has sent something.
     - `unread`: the run has parked or `ended`, and its wind-down is yet to be drawn up.
+      It says `at` what time, which steps were `parked`, and whether to `hurry`.
     - `heir`: the run that replaced this one, and takes over its clean-ups.
     - `behind`: the ledger was restored or salvaged, and may be behind the home.
     - `turn`: its place in its key's lane. `ancestor`: it has replaced another run.
@@ -272,16 +273,20 @@ class Run:
         return late
 
     @property
+    def has_rebooted(self) -> bool:
+        """Whether the machine has booted since the run's start or last go-ahead."""
+        return self.cursor.get("boot") != self.engine.boot_id
+
+    @property
     def is_blind(self) -> bool:
         """Whether the run may be later than the clock shows.
 
         A machine without a battery boots with its clock where it stopped.
         """
-        cursor, engine = self.cursor, self.engine
-        rebooted = cursor.get("boot") != engine.boot_id
-        return "blind" in cursor or (
-            rebooted and ("unsure" in cursor or not engine.clock.is_sure())
-        )
+        # First, so that a jump of the clock is noticed.
+        unsure = self.has_rebooted and not self.engine.clock.is_sure()
+        cursor = self.cursor
+        return unsure or "blind" in cursor or (self.has_rebooted and "unsure" in cursor)
 
     def count_from(self, parent: Run | None = None) -> None:
         """Count lateness from now, or by the clock that a parent counts by."""

@@ -96,7 +96,6 @@ class Strand:
         """Note a live trigger, after which the strand is not late."""
         self.reached()
         self.pace["late"] = 0
-        self.run.count_from()
 
     def answered(self, step: Step) -> None:
         """Note a person's answer. As of then, no strand of the run is late."""

@@ -65,11 +65,16 @@ class TemplateWait:
             return self._evaluate()
         return False
 
+    @property
+    def reads_time(self) -> bool:
+        """Whether the clock has a say in the template's result."""
+        info = self._template.async_render_to_info(self._variables, log_fn=_unlogged)
+        return bool(info.has_time)
+
     def _others_moved(self) -> bool:
         """Tell whether more than the silent entities changed over the outage."""
-        info = self._template.async_render_to_info(self._variables, log_fn=_unlogged)
         before = self._before or {}
-        return info.has_time or any(
+        return self.reads_time or any(
             state != before.get(one) for one, state in self.reports().items()
         )
 

@@ -116,10 +116,10 @@ def note_intent(run: Run, effects: list[Effect]) -> None:
         rests = effect.rest and not must_arrive(run, effect)
         earlier = effect.before or _last_known(run, effect.entity_id)
         touch = old or {"earlier": earlier, "moved": False, "rest": rests}
-        touch = touch | {"rest": touch["rest"] and effect.rest}
-        if effect.rest and not touch["earlier"]:
+        if not touch["earlier"] and (effect.rest or touch["rest"]):
             # It showed nothing when it was first touched.
-            touch["earlier"] = earlier
+            touch = touch | {"earlier": earlier}
+        touch = touch | {"rest": touch["rest"] and effect.rest}
         if not (old and effect.cleanup and old["rest"] == effect.rest):
             touch["sent"] = []
         touch["moved"] = touch["moved"] or not rules.restores(effect, touch["earlier"])

@@ -8,6 +8,7 @@ from homeassistant.helpers import config_validation as cv
 from homeassistant.helpers.template import render_complex
 import probatio
 
+from ..home.trigger_clock import is_by_clock
 from ..home.triggers import TriggerWatch
 from ..model.errors import LedgerError
 from ..model.records import Step
@@ -61,7 +62,9 @@ async def delay(spot: Spot) -> None:
     await sleep(spot.strand, step)
 
 
-def _end_wait(spot: Spot, step: Step, wait: dict[str, Any], at: float | None) -> None:
+def _end_wait(
+    spot: Spot, step: Step, wait: dict[str, Any], at: float | None, *, by_clock: bool
+) -> None:
     """Set the variable `wait`. `at` dates a wait that ended during an outage."""
     run, strand = spot.run, spot.strand
     now, due = run.engine.clock.now(), step.facts.get("due")
@@ -72,6 +75,9 @@ def _end_wait(spot: Spot, step: Step, wait: dict[str, Any], at: float | None) ->
         wait["remaining"] = due and max(0.0, due - (at or now))
         if at is None:
             strand.go_ahead()
+            # A clock cannot vouch for itself.
+            if not by_clock or run.engine.clock.was_right_since(step.started):
+                run.count_from()
         else:
             strand.reached(max(at, step.started))
     spot.scope.assign("wait", wait, per_branch=True)
@@ -101,7 +107,8 @@ async def wait_template(spot: Spot) -> None:
         step = _begin(spot, timeout)
         step.facts["live"] = watch.reports()
         spot.run.save_step(step)
-    _end_wait(spot, step, {"completed": await watch.wait(step)}, watch.at)
+    completed = await watch.wait(step)
+    _end_wait(spot, step, {"completed": completed}, watch.at, by_clock=watch.reads_time)
 
 
 def _awaited_scripts(spot: Spot) -> dict[str, dict[str, Any]]:
@@ -192,4 +199,4 @@ async def wait_for_trigger(spot: Spot) -> None:
         if name != "trigger":
             spot.scope.assign(name, value)
     step.facts.pop("memo", None)
-    _end_wait(spot, step, wait, at)
+    _end_wait(spot, step, wait, at, by_clock=is_by_clock(variables))

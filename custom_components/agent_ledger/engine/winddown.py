@@ -6,6 +6,7 @@ They are stored with the run, so a wind-down survives what a run does.
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
+import math
 
 from ..model.cleanups import Cleanup
 from ..model.commands import Effect
@@ -47,20 +48,25 @@ def _switches_on(effect: Effect) -> bool:
     return not effect.rest and "state" in (effect.want or ())
 
 
-def power_cycled(run: Run, effects: list[Effect]) -> list[Effect]:
-    """Return the effects that only bring to rest what the run then puts back."""
+def power_cycled(run: Run, effects: list[Effect], by: float = math.inf) -> list[Effect]:
+    """Return the effects that only bring to rest what the run puts back, `by` then."""
     if not (resting := [effect for effect in effects if effect.rest]):
         return []
-    commands = lookahead.of_run(run, with_finally=True).commands
-    last = {each.effect.subject: each.effect for each in run.wind}
-    last |= {e.subject: e for ahead in commands for e in ahead.effects}
+    ahead = [*run.wind, *_commands_in(lookahead.of_run(run, with_finally=True))]
+    last = {each.effect.subject: each.effect for each in ahead}
+    back = {e.effect.subject for e in ahead if e.due <= by and _switches_on(e.effect)}
     return [
         effect
         for effect in resting
-        if (later := last.get(effect.subject))
-        and _switches_on(later)
-        and touches.undoes(run, later)
+        if effect.subject in back
+        and _switches_on(last[effect.subject])
+        and touches.undoes(run, last[effect.subject])
     ]
+
+
+def was_power_cut(run: Run, effects: list[Effect]) -> list[Effect]:
+    """Return those of `power_cycled` whose "on" is due, and so may have left."""
+    return power_cycled(run, effects, by=run.engine.clock.now())
 
 
 def _needed(run: Run, outlook: Outlook) -> list[Cleanup]:
@@ -85,9 +91,12 @@ def _needed(run: Run, outlook: Outlook) -> list[Cleanup]:
         ends_on = any(_switches_on(effect) for _, effect in found[last_rest + 1 :])
         for index, (order, effect) in enumerate(found):
             in_between = index < last_rest and (touch["rest"] or _switches_on(effect))
-            if (ends_on and not behind) if effect.rest else (in_between or behind):
-                continue
-            if touches.is_needed(touch, effect):
+            if behind:
+                # After a restore, things are only brought to rest.
+                wanted = effect.rest
+            else:
+                wanted = not (ends_on if effect.rest else in_between)
+            if wanted and touches.is_needed(touch, effect):
                 touch = touches.after(touch, effect)
                 needed.append(_as_cleanup(order, commands[order], effect))
     return needed

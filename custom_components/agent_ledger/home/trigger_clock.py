@@ -27,6 +27,14 @@ SUN_EVENTS = {
     "sun.dusk": "dusk",
 }
 _DEPRESSION = {"civil": 6.0, "nautical": 12.0, "astronomical": 18.0}
+_BY_CLOCK = {"time", "time_pattern", "sun", "calendar"}
+
+
+def is_by_clock(variables: dict[str, Any]) -> bool:
+    """Tell from a trigger's variables whether the hub's clock alone fired it."""
+    trigger = variables.get("trigger", {})
+    kind = trigger.get("platform", "").partition(".")[0]
+    return kind in _BY_CLOCK or (kind == "template" and not trigger.get("entity_id"))
 
 
 def _local(timestamp: float) -> datetime:
