@@ -194,8 +194,8 @@ async def plans(rig: Rig, size: int) -> None:
         return _switch(light, "off" if n % 2 else "on") | {"data": {"transition": n}}
 
     count = size * 100 // len(json.dumps(step(size * 4 + 21), separators=(",", ":")))
-    steps = [step(n) for n in range(count)]
-    for shape, body in (("flat", steps), ("in one step", [{"sequence": steps}])):
+    steps, others = ([step(n) for n in range(at, at + count)] for at in (0, count))
+    for shape, body in (("flat", steps), ("in one step", [{"sequence": others}])):
         async with once(f"`run` a long plan, {shape}"):
             await rig.act("run", steps=[*_for_a_while(0), *body], run_id=shape)
             await rig.reaches(shape, "waiting")
