@@ -301,3 +301,19 @@ async def test_a_step_under_a_slow_clock_outlives_a_save_that_was_lost(hub):
     hub.storage.update(synced)
     async with hub.boot():
         assert hub.state("counter.c") == "3"
+
+
+async def test_a_step_outlives_an_old_save_from_a_fast_clock_that_comes_back(hub):
+    hub.freezer.tick(timedelta(hours=1))
+    async with hub.boot():
+        await hub.step("counter.increment", COUNTER)
+    on_disk = deepcopy(hub.storage)
+    hub.freezer.tick(timedelta(hours=-1))
+    async with hub.boot():
+        pass
+    async with hub.boot(clean=True):
+        await hub.step("counter.increment", COUNTER)
+        counted = hub.state("counter.c")
+    hub.storage.update(on_disk)
+    async with hub.boot():
+        assert hub.state("counter.c") == counted

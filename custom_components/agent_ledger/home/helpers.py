@@ -155,16 +155,24 @@ class HelperKeeper:
     def _write(self, entity_id: str, value: Any, at: float | None = None) -> None:
         old = self._records.get(entity_id)
         if old is None or old["value"] != value or old["boot"] != self._boot:
-            at = at or self._now(entity_id)
-            record = {"value": value, "at": at, "boot": self._boot}
+            loaded = self._saved_at(entity_id)
+            record = {
+                "value": value,
+                # A slow clock must not date a record before an older save.
+                "at": at or max(dt_util.utcnow().timestamp(), loaded),
+                # A power cut can bring back an old save, which a fast clock dated.
+                "old_save": max(loaded, old.get("old_save", 0) if old else 0),
+                "boot": self._boot,
+            }
             self._records[entity_id] = record
             self._save(entity_id, record)
 
-    def _now(self, entity_id: str) -> float:
-        """Return the time. A slow clock must not date a record before an older save."""
+    def _saved_at(self, entity_id: str) -> float:
+        """Return the date of the save that a helper was loaded from, or zero."""
         stored = internals.stored_state(self._hass, entity_id)
-        known = stored and not _is_scene(entity_id) and stored.last_seen.timestamp()
-        return max(dt_util.utcnow().timestamp(), known or 0)
+        return (
+            stored.last_seen.timestamp() if stored and not _is_scene(entity_id) else 0
+        )
 
     def _drop(self, entity_id: str) -> None:
         if self._records.pop(entity_id, None) is not None:
@@ -201,7 +209,8 @@ class HelperKeeper:
             self._crashed
             or stored is None
             or _value(stored.state) == record["value"]
-            or stored.last_seen.timestamp() <= record["at"]
+            or (saved_at := stored.last_seen.timestamp()) <= record["at"]
+            or saved_at == record.get("old_save")
         )
 
     def _is_as_loaded(self, entity_id: str) -> bool:
