@@ -317,3 +317,18 @@ async def test_a_step_outlives_an_old_save_from_a_fast_clock_that_comes_back(hub
     hub.storage.update(on_disk)
     async with hub.boot():
         assert hub.state("counter.c") == counted
+
+
+async def test_a_step_outlives_an_old_save_that_comes_back_under_a_slow_clock(hub):
+    async with hub.boot(clean=True):
+        pass
+    synced = deepcopy(hub.storage)
+    async with hub.boot():
+        await hub.step("counter.increment", COUNTER)
+    hub.freezer.tick(timedelta(days=-20))
+    for _ in range(2):
+        async with hub.boot(clean=True):
+            pass
+    hub.storage.update(synced)
+    async with hub.boot():
+        assert hub.state("counter.c") == "3"

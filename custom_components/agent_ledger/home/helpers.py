@@ -155,24 +155,20 @@ class HelperKeeper:
     def _write(self, entity_id: str, value: Any, at: float | None = None) -> None:
         old = self._records.get(entity_id)
         if old is None or old["value"] != value or old["boot"] != self._boot:
-            loaded = self._saved_at(entity_id)
-            record = {
-                "value": value,
-                # A slow clock must not date a record before an older save.
-                "at": at or max(dt_util.utcnow().timestamp(), loaded),
-                # A power cut can bring back an old save, which a fast clock dated.
-                "old_save": max(loaded, old.get("old_save", 0) if old else 0),
-                "boot": self._boot,
-            }
+            at = at or self._now(entity_id, old)
+            record = {"value": value, "at": at, "boot": self._boot}
             self._records[entity_id] = record
             self._save(entity_id, record)
 
-    def _saved_at(self, entity_id: str) -> float:
-        """Return the date of the save that a helper was loaded from, or zero."""
-        stored = internals.stored_state(self._hass, entity_id)
-        return (
-            stored.last_seen.timestamp() if stored and not _is_scene(entity_id) else 0
-        )
+    def _now(self, entity_id: str, old: Record | None) -> float:
+        """Date a record no earlier than an old save, which a power cut may revive."""
+        dates = [dt_util.utcnow().timestamp()]
+        if not _is_scene(entity_id):
+            if stored := internals.stored_state(self._hass, entity_id):
+                dates.append(stored.last_seen.timestamp())
+            if old:
+                dates.append(old["at"])
+        return max(dates)
 
     def _drop(self, entity_id: str) -> None:
         if self._records.pop(entity_id, None) is not None:
@@ -209,8 +205,7 @@ class HelperKeeper:
             self._crashed
             or stored is None
             or _value(stored.state) == record["value"]
-            or (saved_at := stored.last_seen.timestamp()) <= record["at"]
-            or saved_at == record.get("old_save")
+            or stored.last_seen.timestamp() <= record["at"]
         )
 
     def _is_as_loaded(self, entity_id: str) -> bool:
