@@ -10,12 +10,14 @@ import pytest
 
 from custom_components.agent_ledger.home import host
 from tests.world import (
+    FAIL,
     FEED,
     NOTIFY,
     act,
     delay,
     for_a_while,
     note,
+    off,
     on,
     wall_clock_off_by,
 )
@@ -222,3 +224,72 @@ async def test_a_turn_that_passed_a_parked_run_by_is_late(
         await clocked.report("light.hall", "on")
     await clocked.advance(11)
     assert ("unlock lock.door" in clocked.received) == (settled_by == "person")
+
+
+@pytest.mark.parametrize(("outage", "sent"), [(0.5, True), (360, False)])
+@pytest.mark.parametrize("queue", ["script", "key"])
+async def test_a_turn_that_comes_as_the_hub_stops_is_late(clocked, queue, outage, sent):
+    gate = clocked.gates["test.note"] = asyncio.Event()
+    first = [delay(5), note("last")]
+    if queue == "script":
+        either = {"if": "{{ first }}", "then": first, "else": [UNLOCK]}
+        await clocked.scripts(door={"sequence": [either], "mode": "queued"})
+        await clocked.run(act("script.door", first=True))
+        await clocked.run(act("script.door", first=False))
+    else:
+        await clocked.run(*first, key="k", mode="queued")
+        await clocked.run(UNLOCK, key="k", mode="queued")
+    await clocked.advance(5.01)
+    clocked.hass.loop.call_soon(gate.set)
+    await clocked.engine.drain()
+    await clocked.stop()
+    clocked.freezer.tick(timedelta(minutes=outage))
+    await clocked.boot()
+    await clocked.advance(1)
+    assert await clocked.status() == ("completed" if sent else "needs_review")
+
+
+@pytest.mark.parametrize(("outage", "sent"), [(0.5, True), (360, False)])
+@pytest.mark.parametrize("final", [{}, {"finally_": [NOTIFY]}])
+async def test_an_outage_in_a_wind_down_makes_the_next_run_late(
+    clocked, final, outage, sent
+):
+    plan = [on("valve.lawn"), delay(5), FAIL, off("valve.lawn")]
+    await clocked.run(*plan, key="k", mode="queued", **final)
+    await clocked.run(UNLOCK, key="k", mode="queued")
+    clocked.kill_at("close_valve valve.lawn")
+    await clocked.advance(5.01)
+    await clocked.crash(minutes=outage)
+    await clocked.advance(1)
+    assert await clocked.status() == ("completed" if sent else "needs_review")
+
+
+async def test_a_wait_that_was_aimed_by_a_slow_clock_opens_no_door(
+    clocked, monkeypatch
+):
+    monkeypatch.setattr(host, "clock_is_set", lambda: False)
+    at = f"{dt_util.now() + timedelta(minutes=10):%T}"
+    await clocked.run({"wait_for_trigger": {"trigger": "time", "at": at}}, UNLOCK)
+    monkeypatch.setattr(host, "clock_is_set", lambda: True)
+    with wall_clock_off_by(6 * 3600):
+        await clocked.advance(12)
+    assert await clocked.status() == "needs_review"
+
+
+async def test_time_spent_parked_counts_once(clocked):
+    await clocked.configure(entity_wait=0)
+    either = {
+        "if": "{{ first }}",
+        "then": [delay(9), on("light.hall")],
+        "else": [UNLOCK],
+    }
+    await clocked.scripts(door={"sequence": [either], "mode": "queued"})
+    clocked.kill_at("turn_on light.hall")
+    await clocked.run(
+        {"parallel": [act("script.door", first=n) for n in (True, False)]}
+    )
+    await clocked.advance(9.01)
+    await clocked.crash(light_hall="unavailable")
+    await clocked.advance(seconds=40)
+    await clocked.report("light.hall", "on")
+    assert clocked.state("lock.door") == "unlocked"

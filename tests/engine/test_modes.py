@@ -258,3 +258,33 @@ async def test_a_queued_script_gets_the_turn_that_passed_while_its_run_was_parke
     await clocked.resolve("done")
     await clocked.advance(6)
     assert (await clocked.status(), clocked.notes) == ("completed", ["end", "end"])
+
+
+@pytest.mark.parametrize("then", ["a new call", "a restart"])
+async def test_a_run_that_was_overtaken_while_parked_waits_its_turn(clocked, then):
+    await clocked.scripts(slow={"sequence": MARKED, "mode": "queued"})
+    await clocked.run(act("script.slow", n="a"))
+    clocked.kill_at("press button.feeder")
+    parked = await clocked.run({"parallel": [act("script.slow", n="p"), FEED]})
+    await clocked.crash()
+    await clocked.run(act("script.slow", n="b"))
+    await clocked.advance(11)
+    await clocked.resolve("done", run_id=parked)
+    if then == "a new call":
+        await clocked.run(act("script.slow", n="c"))
+    else:
+        await clocked.crash()
+    await clocked.advance(25)
+    assert clocked.notes[:6] == ["a in", "a out", "b in", "b out", "p in", "p out"]
+
+
+@pytest.mark.parametrize("calls", ["sequence", "parallel"])
+@pytest.mark.parametrize("end", [FAIL, {"stop": "No water", "error": True}])
+async def test_a_runs_next_call_begins_after_the_clean_up(clocked, calls, end):
+    fails = {"if": "{{ fails }}", "then": [end]}
+    steps = [on("light.hall"), delay(5), fails, off("light.hall")]
+    await clocked.scripts(lit={"sequence": steps, "mode": "queued"})
+    first = act("script.lit", fails=True) | {"continue_on_error": True}
+    await clocked.run({calls: [first, act("script.lit", fails=False)]})
+    await clocked.advance(7)
+    assert clocked.received == [ON, OFF, ON]

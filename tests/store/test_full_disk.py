@@ -9,7 +9,7 @@ import pytest
 
 from custom_components.agent_ledger import backup
 from custom_components.agent_ledger.store.batch import Batch
-from tests.world import FEED, act, delay, for_a_while, off, on
+from tests.world import FEED, act, delay, for_a_while, off, on, wall_clock_off_by
 
 UNLOCK = act("lock.unlock", "lock.door")
 ASK = act("agent_ledger.ask", message="Open?")
@@ -124,3 +124,26 @@ async def test_an_on_that_is_hours_away_ends_no_debt(clocked):
     clocked.deaf.clear()
     await clocked.advance(30)
     assert clocked.state("switch.heater") == "off"
+
+
+@pytest.mark.parametrize("stage", ["in flight", "unconfirmed"])
+@pytest.mark.parametrize("between", ["a wait", "a delay, and a slow clock"])
+async def test_an_on_that_only_seems_to_be_ahead_may_have_left(clocked, stage, between):
+    wait = {"wait_template": "{{ is_state('light.hall', 'on') }}", "timeout": 600}
+    pause, slow = (wait, 0) if between == "a wait" else ({"delay": 5}, -600)
+    gate = asyncio.Event()
+    if stage == "in flight":
+        clocked.gates["turn_off switch.router"] = gate
+    else:
+        clocked.deaf.add("switch.router")
+    await clocked.run(off("switch.router"), pause, on("switch.router"))
+    with full_disk():
+        gate.set()
+        await clocked.advance(seconds=6)
+        await clocked.report("light.hall", "on")
+        assert clocked.received == ["turn_off switch.router", "turn_on switch.router"]
+        clocked.kill()
+    with wall_clock_off_by(slow):
+        await clocked.crash()
+        await clocked.advance(15)
+    assert clocked.received.count("turn_off switch.router") == 1

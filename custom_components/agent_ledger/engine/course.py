@@ -58,10 +58,20 @@ async def _to_its_end(run: Run) -> None:
     if run.winder:
         await run.until(lambda: run.idle)
     if not run.finished:
+        if run.resumed:
+            _count_outage_since_the_end(run)
         run.finished = run.cursor["finished"] = True
         run.changed()
         run.engine.lanes.advance_all(run)
     run.engine.close_if_over(run)
+
+
+def _count_outage_since_the_end(run: Run) -> None:
+    """Hand on to the next in the queue the time that no strand was there to count."""
+    final = run.cursor.get("final")
+    counted = final["pace"]["at"] if final else run.record.ended
+    assert counted is not None
+    run.cursor["late"] = run.late + run.engine.clock.now() - counted
 
 
 def _drop_steps(run: Run, keep: tuple[str, ...]) -> None:

@@ -374,9 +374,9 @@ class Engine:
         async_dispatcher_send(self.hass, signals.HEALTH_CHANGED)
 
     def _clock_jumped(self) -> None:
-        """Note that the machine booted with a slow clock, which hid some outage."""
+        """Doubt the lateness of the runs that were counted by a slow clock."""
         for run in self.runs.values():
-            if run.has_rebooted:
+            if run.has_rebooted or "unsure" in run.cursor:
                 # The commit that would store the wrong lateness stores this too.
                 run.cursor["blind"] = True
 

@@ -109,11 +109,7 @@ async def ask_ahead(strand: Strand) -> None:
     )
     first = max(0, (run.record.start_at or now) - now)
     # Nobody can be told when a wait will end, so what follows one is asked for then.
-    waits = any(
-        node.kind.startswith("wait_")
-        for routine in run.plan.routines
-        for node in routine.walk()
-    )
+    waits = run.plan.has_waits
     commands = [
         (one.step_id, effect, first + one.due - now)
         for one in ahead

@@ -21,7 +21,8 @@ class Ticket:
 
     - `since`: when it joined. `later`: it joins in earnest at the run's `start_at`.
     - `admitted`: it may begin, and `should_have`: when, had nothing been late.
-    - `passed`: when its turn came while its run was parked. `lost`: the time so lost.
+    - `passed`: when its turn came while its run was parked. `lost`: the time so lost;
+      with this key, a later ticket may have been admitted first.
     - `after`: the runs that it replaced. `follows`: the run before it in the queue.
     """
 
@@ -132,10 +133,10 @@ class Lanes:
                 if earlier.ended_unread:
                     # The engine is stopping, and may not get to it in time.
                     await ending.read_on(earlier)
-        before = run.engine.runs.get(turn.get("follows", ""))
-        if before and before is not run:
-            # Its clean-ups that are due go first.
-            await before.until(lambda: before.winder is None or before.winder.idle)
+        # What an earlier call left on, and is due to switch off, goes first.
+        for each in (run.engine.runs.get(turn.get("follows", "")), run):
+            if each and (each is not run or ticket.cut_short):
+                await each.until(lambda: each.winder is None or each.winder.idle)  # noqa: B023
         strand.check()
         turn.pop("after", None)
         turn.pop("follows", None)
@@ -177,8 +178,7 @@ class Lanes:
             for turn in (t.turn for t in lane if t.run is run and "passed" in t.turn):
                 lost = turn.pop("lost", 0) if answered < turn["passed"] else 0
                 turn["lost"] = lost + now - max(turn.pop("passed"), answered)
-            if not any("admitted" in t.turn and t.holds for t in lane):
-                self._advance(key, 0)
+            self._advance(key, 0)
 
     def resume(self) -> None:
         """Put the lanes back in order, once every stored run has joined them."""
@@ -199,19 +199,27 @@ class Lanes:
 
     def _advance(self, key: str, late: float, before: Run | None = None) -> None:
         """Admit the first in the queue. It is as late as the one `before` it was."""
-        for ticket in self._lanes.get(key, ()):
+        lane, parked = self._lanes.get(key, ()), set[Run]()
+        for ticket in lane:
             run, turn = ticket.run, ticket.turn
-            on_time = max(run.engine.clock.now() - late, turn["since"])
             if ticket.holds:
                 break
             if run.parked and turn.keys().isdisjoint(("admitted", "later", "passed")):
-                turn["passed"] = on_time
+                # A second call of the same run takes its lateness from the first.
+                if run not in parked:
+                    turn["passed"] = _came(ticket, late, before)
+                turn.setdefault("lost", 0)
                 run.changed()
+            parked.add(run)
         else:
             return
+        if "admitted" in turn or (
+            "lost" in turn and any("admitted" in t.turn and t.holds for t in lane)
+        ):
+            return
         can_begin = run.record.outcome is None and (run.engine.ready or not run.resumed)
-        if "admitted" not in turn and (can_begin or ticket.cut_short):
-            turn["should_have"] = on_time - turn.pop("lost", 0)
+        if can_begin or ticket.cut_short:
+            turn["should_have"] = _came(ticket, late, before) - turn.pop("lost", 0)
             if before:
                 turn["follows"] = before.record.run_id
             self._admit(ticket)
@@ -242,6 +250,16 @@ class Lanes:
                 continue
             if _has_more_to_say(other.run):
                 ticket.turn.setdefault("after", []).append(other.run.record.run_id)
+
+
+def _came(ticket: Ticket, late: float, before: Run | None) -> float:
+    """Return when a ticket's turn would have come, had nothing been late."""
+    run, turn = ticket.run, ticket.turn
+    report, came = run.engine.recovery.report, run.engine.clock.now() - late
+    if run.resumed and not (before or report.complete or "lost" in turn):
+        # The one before it left while the engine stopped.
+        came = report.down_since
+    return max(came, float(turn["since"]))
 
 
 def _keys_of(run: Run) -> set[str]:

@@ -72,6 +72,12 @@ class Plan:
     scripts: dict[str, Routine] = field(default_factory=dict)
 
     @property
+    def has_waits(self) -> bool:
+        """Whether any step waits for a template or a trigger."""
+        nodes = (node for routine in self.routines for node in routine.walk())
+        return any(node.kind.startswith("wait_") for node in nodes)
+
+    @property
     def routines(self) -> list[Routine]:
         """All the parts."""
         return [r for r in (self.steps, self.final, *self.scripts.values()) if r]

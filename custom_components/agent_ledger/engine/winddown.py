@@ -65,8 +65,10 @@ def power_cycled(run: Run, effects: list[Effect], by: float = math.inf) -> list[
 
 
 def was_power_cut(run: Run, effects: list[Effect]) -> list[Effect]:
-    """Return those of `power_cycled` whose "on" is due, and so may have left."""
-    return power_cycled(run, effects, by=run.engine.clock.now())
+    """Return those of `power_cycled` whose "on" may have left by now."""
+    # A wait may have ended early.
+    is_timed = not (run.plan.has_waits or "blind" in run.cursor)
+    return power_cycled(run, effects, run.engine.clock.now() if is_timed else math.inf)
 
 
 def _needed(run: Run, outlook: Outlook) -> list[Cleanup]:
