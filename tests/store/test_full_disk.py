@@ -147,3 +147,24 @@ async def test_an_on_that_only_seems_to_be_ahead_may_have_left(clocked, stage, b
         await clocked.crash()
         await clocked.advance(15)
     assert clocked.received.count("turn_off switch.router") == 1
+
+
+@pytest.mark.parametrize("then_crash", [False, True])
+async def test_a_refused_successor_loses_no_clean_up(clocked, then_crash):
+    heating = [
+        on("switch.fan"),
+        *for_a_while("switch.heater"),
+        delay(5),
+        off("switch.fan"),
+    ]
+    await clocked.run(*heating, key="k", mode="restart")
+    again = {"key": "k", "mode": "restart", "run_id": "again", "finally_": [FEED]}
+    with full_disk(), pytest.raises(HomeAssistantError):
+        await clocked.run(*for_a_while("light.hall", 1), **again)
+    await clocked.advance(1)
+    if then_crash:
+        await clocked.crash()
+    await clocked.advance(5)
+    assert clocked.received[2:] == ["turn_off switch.heater", "turn_off switch.fan"]
+    await clocked.run(*for_a_while("light.hall", 1), **again)
+    assert clocked.state("light.hall") == "on"

@@ -336,11 +336,19 @@ class Engine:
 
     def refuse_if_new(self, run: Run) -> None:
         """Take back a run whose first commit has failed."""
-        if not (run.accepted or run.void):
-            run.void = True
-            ending.end(run, RunStatus.CANCELLED, Reason.STORAGE)
-            if run.closed:
-                self._evict(run)
+        if run.accepted or run.void:
+            return
+        run.void = True
+        ending.end(run, RunStatus.CANCELLED, Reason.STORAGE)
+        if run.cleanups:
+            # It has taken over another run's clean-ups, which must reach the disk. Its
+            # caller may still ask again under the same ID.
+            record = run.record
+            self.runs[record.nonce] = self.runs.pop(record.run_id)
+            record.run_id, record.chosen = record.nonce, False
+            run.void, run.accepted, run.cursor["abandoned"] = False, True, True
+        elif run.closed:
+            self._evict(run)
 
     def close_if_over(self, run: Run) -> None:
         """Close a run that has nothing more to do."""

@@ -82,7 +82,8 @@ class Run:
         self.resumed = False
         # Started by a shutdown automation, and let run while the others are drained.
         self.last_call = False
-        # On disk. A run whose first commit fails is void, and is never written.
+        # On disk. A run whose first commit fails is void, and is never written, unless
+        # it holds the clean-ups of a run that it replaced.
         self.accepted = False
         self.void = False
         # `finally` is over too. Only a wind-down can keep a finished run open.
