@@ -432,3 +432,28 @@ async def test_a_cleanup_far_down_a_long_list_is_found(world):
     await world.run(on("valve.lawn"), delay(5), loop)
     await cancel(world)
     assert world.received == [OPEN, CLOSE]
+
+
+async def test_a_retry_that_meets_the_wind_down_is_cleaned_up_again(clocked):
+    clocked.kill_at("unlock lock.door", "before")
+    await clocked.run(act("lock.unlock", "lock.door"), act("lock.lock", "lock.door"))
+    locking = clocked.gates["lock lock.door"] = asyncio.Event()
+    await clocked.crash()
+    retry = asyncio.create_task(clocked.resolve("retry"))
+    await clocked.advance(seconds=2)
+    locking.set()
+    await clocked.advance(seconds=2)
+    await retry
+    assert clocked.received == ["lock lock.door", "unlock lock.door", "lock lock.door"]
+
+
+async def test_an_off_that_a_branch_countered_is_not_the_last_word(clocked):
+    slow = clocked.gates["turn_off light.hall"] = asyncio.Event()
+    lit = {"sequence": for_a_while("light.hall")}
+    await clocked.run({"parallel": [off("light.hall"), lit]})
+    slow.set()
+    await clocked.settle()
+    # The device took the two in the order that they were sent.
+    await clocked.report("light.hall", "on")
+    await clocked.call("cancel", run_id=clocked.last)
+    assert clocked.state("light.hall") == "off"

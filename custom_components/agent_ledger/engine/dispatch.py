@@ -119,6 +119,10 @@ class Dispatch:
         ending.unpark(run, step)
         effects = self._only or self.command.effects
         if not lateness.is_timeless(strand, effects):
+            if run.cleanups and sending.is_being_wound_down(run, effects):
+                # It lands first, or it would pass for this command's clean-up.
+                await run.until(lambda: not sending.is_being_wound_down(run, effects))
+                self._fresh = False
             if run.engine.warming(run):
                 self._fresh &= not await entity_wait.for_targets(
                     strand,

@@ -22,6 +22,7 @@ from ..model.records import Step
 from . import authority, evidence, touches, upkeep, winddown
 from .halts import Stopped
 from .nodes import copy_tree
+from .run import Run
 from .strand import Strand
 
 type Sender = Callable[[], Awaitable[Any]]
@@ -55,6 +56,16 @@ def is_refusal(err: Exception) -> bool:
     ) and not isinstance(err, ServiceNotFound)
 
 
+def is_being_wound_down(run: Run, effects: list[Effect]) -> bool:
+    """Tell whether a clean-up of the wind-down is in flight to one of the entities."""
+    subjects = {effect.subject for effect in effects}
+    return any(
+        each.effect.subject in subjects and run.steps.get(each.step) in run.in_flight
+        for each in run.cleanups.values()
+        if each.step
+    )
+
+
 async def _write_ahead(
     strand: Strand, step: Step, command: Command, effects: list[Effect]
 ) -> None:
@@ -65,8 +76,11 @@ async def _write_ahead(
     strand.check()
     step.attempts += 1
     step.facts.pop("unsent", None)
+    step.facts.pop("countered", None)
     touches.note_intent(run, effects)
     for other in run.engine.exclusion.contest(step, effects):
+        if other.run == step.run and other is not step and not cleanup:
+            other.facts["countered"] = True
         if "overtaken" not in other.facts:
             other.facts["overtaken"] = True
             run.engine.journal.put_step(other)
@@ -129,7 +143,9 @@ async def send(
         run.pulse(only_a_step=True)
     engine.helpers.note(command)
     engine.delivery.follow(run, step, effects, unreachable, owed)
-    touches.note_sent(run, effects)
+    if "countered" not in step.facts:
+        # Otherwise a later command of this run may have switched it on again.
+        touches.note_sent(run, effects)
     if unreachable and engine.warming(run):
         strand.unreached += tuple(unreachable.intersection(owed))
     return response
