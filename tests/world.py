@@ -225,6 +225,10 @@ class World:
                 turnstile = engine.turnstile
                 if engine.journal._writing or turnstile._queue or turnstile._crowd:
                     quiet = 0
+                # A reading is out of the turnstile's queue on every other turn.
+                reading = any("unread" in run.cursor for run in engine.runs.values())
+                if reading and engine.ready and not engine.stopping:
+                    quiet = 0
                 await engine.db.read(lambda db: None)
 
     async def advance(self, minutes=0, seconds=0):
