@@ -134,9 +134,11 @@ class Lanes:
                     # The engine is stopping, and may not get to it in time.
                     await ending.read_on(earlier)
         # What an earlier call left on, and is due to switch off, goes first.
-        for each in (run.engine.runs.get(turn.get("follows", "")), run):
-            if each and (each is not run or ticket.cut_short):
-                await each.until(lambda: each.winder is None or each.winder.idle)  # noqa: B023
+        before = run.engine.runs.get(turn.get("follows", ""))
+        if before and before is not run:
+            await before.until(before.has_no_cleanup_due)
+        if ticket.cut_short:
+            await run.until(run.has_no_cleanup_due)
         strand.check()
         turn.pop("after", None)
         turn.pop("follows", None)

@@ -284,10 +284,11 @@ class Run:
 
         A machine without a battery boots with its clock where it stopped.
         """
-        # First, so that a jump of the clock is noticed.
-        unsure = self.has_rebooted and not self.engine.clock.is_sure()
-        cursor = self.cursor
-        return unsure or "blind" in cursor or (self.has_rebooted and "unsure" in cursor)
+        # The clock is asked first, since noticing a jump sets `blind`.
+        cursor, clock = self.cursor, self.engine.clock
+        if self.has_rebooted and (not clock.is_sure() or "unsure" in cursor):
+            return True
+        return "blind" in cursor
 
     def count_from(self, parent: Run | None = None) -> None:
         """Count lateness from now, or by the clock that a parent counts by."""
@@ -318,9 +319,11 @@ class Run:
     @property
     def idle(self) -> bool:
         """Whether nothing will happen until time passes or someone acts."""
-        return (self.strand is None or self.strand.idle) and (
-            self.winder is None or self.winder.idle
-        )
+        return (self.strand is None or self.strand.idle) and self.has_no_cleanup_due()
+
+    def has_no_cleanup_due(self) -> bool:
+        """Tell whether the wind-down has sent all that it can for now."""
+        return self.winder is None or self.winder.idle
 
     @property
     def is_settled(self) -> bool:

@@ -59,10 +59,10 @@ def is_refusal(err: Exception) -> bool:
 def is_being_wound_down(run: Run, effects: list[Effect]) -> bool:
     """Tell whether a clean-up of the wind-down is in flight to one of the entities."""
     subjects = {effect.subject for effect in effects}
+    in_flight = {step.id for step in run.in_flight}
     return any(
-        each.effect.subject in subjects and run.steps.get(each.step) in run.in_flight
+        each.step in in_flight and each.effect.subject in subjects
         for each in run.cleanups.values()
-        if each.step
     )
 
 

@@ -108,7 +108,8 @@ async def wait_template(spot: Spot) -> None:
         step.facts["live"] = watch.reports()
         spot.run.save_step(step)
     completed = await watch.wait(step)
-    _end_wait(spot, step, {"completed": completed}, watch.at, by_clock=watch.reads_time)
+    by_clock = completed and watch.reads_time
+    _end_wait(spot, step, {"completed": completed}, watch.at, by_clock=by_clock)
 
 
 def _awaited_scripts(spot: Spot) -> dict[str, dict[str, Any]]:

@@ -52,9 +52,11 @@ def power_cycled(run: Run, effects: list[Effect], by: float = math.inf) -> list[
     """Return the effects that only bring to rest what the run puts back, `by` then."""
     if not (resting := [effect for effect in effects if effect.rest]):
         return []
-    ahead = [*run.wind, *_commands_in(lookahead.of_run(run, with_finally=True))]
-    last = {each.effect.subject: each.effect for each in ahead}
-    back = {e.effect.subject for e in ahead if e.due <= by and _switches_on(e.effect)}
+    commands = lookahead.of_run(run, with_finally=True).commands
+    ahead = [(each.effect, each.due) for each in run.wind]
+    ahead += [(effect, each.due) for each in commands for effect in each.effects]
+    last = {effect.subject: effect for effect, _ in ahead}
+    back = {e.subject for e, due in ahead if due <= by and _switches_on(e)}
     return [
         effect
         for effect in resting
