@@ -1,3 +1,5 @@
+import threading
+
 from hypothesis import HealthCheck, settings
 import pytest
 
@@ -11,6 +13,19 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def child_watchers_end(verify_cleanup):
+    """Let asyncio's child watchers end before the check for leftover threads.
+
+    A Python without pidfds watches each child from a thread, which outlives
+    `process.wait()` by a moment. A child that still runs fails the check.
+    """
+    yield
+    for thread in threading.enumerate():
+        if thread.name.startswith("asyncio-waitpid-"):
+            thread.join(10)
 
 
 @pytest.fixture
