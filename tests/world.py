@@ -15,6 +15,7 @@ from pytest_homeassistant_custom_component.common import (
 )
 
 from custom_components.agent_ledger.const import DOMAIN
+from custom_components.agent_ledger.engine.turnstile import Turnstile
 
 DEVICES = {
     "valve.lawn": ("closed", {}),
@@ -78,6 +79,14 @@ NOTIFY = act("notify.phone", message="hello")
 FAIL = act("test.fail")
 
 
+def _calling(first, method):
+    def both(self):
+        first()
+        return method(self)
+
+    return both
+
+
 class World:
     def __init__(self, hass, admin):
         self.hass = hass
@@ -94,6 +103,14 @@ class World:
         self.gates = {}
         self.dead = False
         self._kill_at = None
+        # Work that takes turns is out of the turnstile's queue on every other turn.
+        self._put_off = False
+        self._watch = patch.object(
+            Turnstile, "wait", _calling(self._note_put_off, Turnstile.wait)
+        )
+
+    def _note_put_off(self):
+        self._put_off = True
 
     @property
     def engine(self):
@@ -101,6 +118,7 @@ class World:
 
     async def set_up(self):
         hass = self.hass
+        self._watch.start()
         assert await async_setup_component(hass, "homeassistant", {})
         self.reset_devices()
         for domain, verbs in ACTIONS.items():
@@ -118,6 +136,7 @@ class World:
     async def tear_down(self):
         for gate in self.gates.values():
             gate.set()
+        self._watch.stop()
         await self.stop()
 
     def reset_devices(self):
@@ -223,12 +242,9 @@ class World:
             quiet += 1
             if engine and not self.dead:
                 turnstile = engine.turnstile
-                if engine.journal._writing or turnstile._queue or turnstile._crowd:
-                    quiet = 0
-                # A reading is out of the turnstile's queue on every other turn.
-                reading = any("unread" in run.cursor for run in engine.runs.values())
-                if reading and engine.ready and not engine.stopping:
-                    quiet = 0
+                put_off = self._put_off or turnstile._queue or turnstile._crowd
+                if engine.journal._writing or put_off:
+                    quiet, self._put_off = 0, False
                 await engine.db.read(lambda db: None)
 
     async def advance(self, minutes=0, seconds=0):

@@ -26,7 +26,7 @@ def switch(home):
 async def test_newer_request_sets_the_end_of_only_what_it_names(home, switch, who):
     first = await switch(10, FAN, PUMP)
     await switch(30, FAN, who=who)
-    ahead = history.upcoming(home.engine.runs[first.run_id], KITCHEN)
+    ahead = await history.upcoming(home.engine.runs[first.run_id], KITCHEN)
     assert [one.entity_id for one in ahead] == [PUMP]
     await home.crash(minutes=11)
     assert (home.state(FAN), home.state(PUMP)) == ("on", "off")

@@ -11,9 +11,9 @@ KITCHEN = Speaker(Context(), "kitchen")
 async def test_for_a_while_ends_after_a_kill(home):
     await planning.switch(home.engine, KITCHEN, ["switch.fan"], on=True, duration=600)
     await home.crash(minutes=5)
-    (plan,) = history.pending(home.engine, KITCHEN)
+    (plan,) = await history.pending(home.engine, KITCHEN)
     assert [one.action for one in plan.upcoming] == ["switch.turn_off"]
-    assert history.pending(home.engine, Speaker(Context(), "hall")) == []
+    assert await history.pending(home.engine, Speaker(Context(), "hall")) == []
     await home.advance(5, 1)
     assert home.received == ["turn_on switch.fan", "turn_off switch.fan"]
     deeds = await history.happened(home.engine, KITCHEN, entity_id="switch.fan")

@@ -1,13 +1,17 @@
 """A plan too long to be read in one turn is wound down as a short one is."""
 
 import asyncio
+from contextlib import contextmanager
+from unittest.mock import patch
 
 import pytest
 
-from custom_components.agent_ledger.engine import lookahead, turnstile
+from custom_components.agent_ledger.engine import ending, lookahead, turnstile
+from custom_components.agent_ledger.model.status import RunStatus
 from tests.world import FAIL, FEED, NOTIFY, act, delay, for_a_while, note, off, on
 
 MUCH = [NOTIFY] * (lookahead._AT_ONCE + 1)
+LONG = MUCH * 3
 OPEN, CLOSE = "open_valve valve.lawn", "close_valve valve.lawn"
 
 
@@ -68,21 +72,122 @@ async def test_a_successor_takes_the_clean_up_over(clocked):
     assert clocked.received.count(CLOSE) == 1
 
 
-async def test_a_kill_during_the_reading_leaves_nothing_on(clocked, monkeypatch):
-    """Nor does it start the delay again."""
+@contextmanager
+def killed_in_the_reading(world):
+    async def killed(*_):
+        await world.engine.journal.commit()
+        world.kill()
+        await world.hass.loop.create_future()
 
-    async def killed(run, **_):
-        await run.engine.journal.commit()
-        clocked.kill()
-        await run.engine.hass.loop.create_future()
+    with patch.object(lookahead.Reading, "in_turns", killed):
+        yield
+    assert world.dead
 
-    with monkeypatch.context() as patch:
-        patch.setattr(lookahead, "in_turns", killed)
-        await clocked.run(on("light.hall"), FAIL, delay(20), *MUCH, off("light.hall"))
-    assert clocked.dead
-    assert clocked.state("light.hall") == "on"
-    await clocked.crash(minutes=21)
-    assert (await clocked.status(), clocked.state("light.hall")) == ("failed", "off")
+
+@contextmanager
+def read_in_turns(world):
+    """Expect a long reading, and that no turn of the event loop holds much of it."""
+    turns, node, counting = [], lookahead._Reader.node, []
+
+    def counted(*args):
+        if not counting:
+            counting.append(True)
+            turns.append(0)
+            world.hass.loop.call_soon(counting.clear)
+        turns[-1] += 1
+        return node(*args)
+
+    with patch.object(lookahead._Reader, "node", counted):
+        yield
+    assert sum(turns) > len(LONG)
+    assert max(turns) < len(LONG)
+
+
+async def failing(world, part):
+    """Start a run with a part that opens the valve, and fails long before its close."""
+    fail = [FAIL, {"stop": "No", "error": True}][part == "script"]
+    steps = [on("valve.lawn"), note("once"), fail, delay(20), *LONG, off("valve.lawn")]
+    await world.scripts(water={"sequence": steps})
+    plan = {
+        "run": steps,
+        "branch": [{"parallel": [{"sequence": steps}, delay(60)]}],
+        "block": [{"sequence": steps, "continue_on_error": True}, delay(60)],
+        "script": [act("script.water"), delay(60)],
+        "finally": [delay(0)],
+    }[part]
+    await world.run(*plan, **({"finally_": steps} if part == "finally" else {}))
+
+
+PARTS = pytest.mark.parametrize("part", ["run", "branch", "block", "script", "finally"])
+
+
+@PARTS
+async def test_what_fails_is_read_in_turns_and_closes_its_valve(clocked, part):
+    with read_in_turns(clocked):
+        await failing(clocked, part)
+    await clocked.advance(19.9)
+    assert clocked.state("valve.lawn") == "open"
+    await clocked.advance(0.2)
+    assert clocked.received == [OPEN, "test.note", CLOSE]
+
+
+@PARTS
+async def test_a_kill_during_the_reading_leaves_nothing_on(clocked, part):
+    """Nor does it repeat the step that failed, or start the delay again."""
+    with killed_in_the_reading(clocked):
+        await failing(clocked, part)
+    await clocked.crash(minutes=5)
+    await clocked.advance(14.9)
+    assert clocked.state("valve.lawn") == "open"
+    await clocked.advance(0.2)
+    assert clocked.received == [OPEN, "test.note", CLOSE]
+    failed = {"test.fail", "stop"}
+    assert len([1 for action, _ in await clocked.steps() if action in failed]) == 1
+    await clocked.advance(60)
+    ignored = part in ("block", "script")
+    assert await clocked.status() == ("completed" if ignored else "failed")
+
+
+@pytest.mark.parametrize("part", ["branch", "block", "script"])
+async def test_a_cancel_during_the_reading_closes_the_valve_once(clocked, part):
+    in_turns = lookahead.Reading.in_turns
+
+    async def cancelled(reading, strand=None):
+        if strand:
+            ending.end(strand.run, RunStatus.CANCELLED)
+        return await in_turns(reading, strand)
+
+    with patch.object(lookahead.Reading, "in_turns", cancelled):
+        await failing(clocked, part)
+    assert clocked.received == [OPEN, "test.note", CLOSE]
+    assert not clocked.engine.runs
+
+
+async def test_a_wait_for_an_entity_reads_in_turns_what_to_send_ahead(clocked):
+    steps = [delay(1), on("light.hall"), *LONG, off("valve.lawn")]
+    await clocked.run(on("valve.lawn"), *steps)
+    with read_in_turns(clocked):
+        await clocked.crash(minutes=2, light_hall="unavailable")
+    assert clocked.received == [OPEN, CLOSE]
+
+
+async def test_a_late_run_reads_in_turns_whether_to_switch_back_on(clocked):
+    steps = [delay(1), on("switch.router"), delay(1), FEED, *LONG]
+    await clocked.run(off("switch.router"), *steps)
+    with read_in_turns(clocked):
+        await clocked.crash(minutes=60)
+    assert clocked.received == ["turn_off switch.router", "turn_on switch.router"]
+    assert await clocked.status() == "missed"
+
+
+async def test_a_test_of_an_entity_that_is_away_reads_in_turns(clocked):
+    is_open = {"condition": "state", "entity_id": "valve.lawn", "state": "open"}
+    await clocked.run(on("valve.lawn"), delay(1), is_open, *LONG, off("valve.lawn"))
+    await clocked.crash(minutes=2, valve_lawn="unavailable")
+    with read_in_turns(clocked):
+        await clocked.advance(3)
+    await clocked.report("valve.lawn", "open")
+    assert clocked.state("valve.lawn") == "closed"
 
 
 @pytest.mark.parametrize("rest", [[], MUCH], ids=["short", "long"])
@@ -96,6 +201,16 @@ async def test_the_next_in_a_queue_begins_after_the_clean_up(clocked, rest, end)
     if end == "cancel":
         await clocked.call("cancel", run_id=first)
     await clocked.advance(1 if end == "cancel" else 6)
+    assert clocked.received == [OPEN, CLOSE, OPEN]
+
+
+async def test_the_next_in_a_queue_waits_for_an_ignored_failure_to_be_read(clocked):
+    fails = {"if": "{{ fails }}", "then": [FAIL, *LONG], "else": [delay(5)]}
+    steps = [on("valve.lawn"), delay(5), fails, off("valve.lawn")]
+    await clocked.scripts(water={"sequence": steps, "mode": "queued"})
+    await clocked.run(act("script.water", fails=True) | {"continue_on_error": True})
+    await clocked.run(act("script.water", fails=False))
+    await clocked.advance(6)
     assert clocked.received == [OPEN, CLOSE, OPEN]
 
 

@@ -67,15 +67,16 @@ def _disguise(
     return lambda one: one if exposed(one) else wholes.get(one)
 
 
-def upcoming(run: Run, speaker: Speaker) -> list[Upcoming]:
+async def upcoming(run: Run, speaker: Speaker) -> list[Upcoming]:
     """Return the commands that a run will send if nobody steps in."""
     shift = 0.0
     if run.record.start_at and "begun" not in run.cursor:
         starts = [s.facts["due"] for s in run.steps.values() if s.action == "start_at"]
         shift = max(0, min(starts or [run.record.start_at]) - run.engine.clock.now())
+    rest = await lookahead.of_run(run, with_finally=True).in_turns()
     ahead = [
         (effect, sighting.due + shift)
-        for sighting in lookahead.of_run(run, with_finally=True).commands
+        for sighting in rest.commands
         for effect in sighting.effects
         if not overlaps.has_given_up(run, effect)
     ]
@@ -91,12 +92,15 @@ def upcoming(run: Run, speaker: Speaker) -> list[Upcoming]:
     return [*dict.fromkeys(told)]
 
 
-def pending(engine: Engine, speaker: Speaker) -> list[Pending]:
+async def pending(engine: Engine, speaker: Speaker) -> list[Pending]:
     """Return the speaker's open plans, newest first."""
-    runs = planning.open_runs(engine, speaker)
-    for run in runs:
-        run.refresh()
-    return [Pending(run.record, upcoming(run, speaker)) for run in runs]
+    plans = []
+    for run in planning.open_runs(engine, speaker):
+        # One may have closed while another was read.
+        if not run.closed:
+            run.refresh()
+            plans.append(Pending(run.record, await upcoming(run, speaker)))
+    return plans
 
 
 def _outcome(step: views.View, entity_id: str | None) -> str:

@@ -80,7 +80,7 @@ async def of_plan(engine: Engine, speaker: Speaker, record: RunRecord) -> View:
                 "name": targets.name_of(engine.hass, one.entity_id),
                 "action": one.action,
             }
-            for one in history.upcoming(run, speaker)
+            for one in await history.upcoming(run, speaker)
         ]
     summary = views.summary(engine.hass, record)
     done = rows(engine, await history.deeds_of(engine, speaker, record))

@@ -15,7 +15,6 @@ from . import (
     scripts,
     views,
     waits,
-    winddown,
 )
 from .halts import Dozing, Failure, Finish, Halt, Stopped
 from .interpreter import run_block
@@ -154,7 +153,7 @@ async def _after_restore(strand: Strand, step: Step) -> None:
     run = strand.run
     await strand.until_started()
     # Scenes and groups could not be looked into before the start.
-    winddown.park(run, lookahead.of_run(run, with_finally=True))
+    ending.wind_down_parked(run)
     await strand.wait(lambda: "answer" in step.facts)
     strand.answered(step)
     answer = step.facts["answer"]
@@ -192,7 +191,8 @@ async def _finally(run: Run) -> None:
     except Finish:
         pass
     except Halt as halt:
-        winddown.add(run, lookahead.of_run(run, with_finally=True))
+        rest = lookahead.of_run(run, with_finally=True)
+        await ending.wind_down_part(strand, state["frame"]["s"], halt, rest)
         run.cursor["abandoned"] = True
         if record.outcome is RunStatus.COMPLETED:
             record.outcome, record.detail = RunStatus.FAILED, halt.args[0]

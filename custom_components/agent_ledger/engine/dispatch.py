@@ -118,7 +118,7 @@ class Dispatch:
         run, strand, step = self.run, self.strand, self.step
         ending.unpark(run, step)
         effects = self._only or self.command.effects
-        if not lateness.is_timeless(strand, effects):
+        if not await lateness.is_timeless(strand, effects):
             if run.cleanups and sending.is_being_wound_down(run, effects):
                 # It lands first, or it would pass for this command's clean-up.
                 await run.until(lambda: not sending.is_being_wound_down(run, effects))

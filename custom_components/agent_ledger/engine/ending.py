@@ -4,15 +4,19 @@ Where much lies ahead, that commit holds a note to draw it up, which the winder 
 """
 
 from secrets import token_urlsafe
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from ..model.records import Step
 from ..model.status import Reason, RunStatus, StepStatus
 from . import lookahead, touches, winddown
-from .halts import Stopped
+from .halts import Halt, Stopped
+from .lookahead import Reading
 from .outlook import Outlook
 from .run import UNREAD, Run
 from .strand import Strand
+
+# In the state of a step whose block has halted there: `at` what time, and `by` what.
+HALTED = "halted"
 
 
 def park(run: Run, step: Step, reason: Reason) -> None:
@@ -27,12 +31,37 @@ def park(run: Run, step: Step, reason: Reason) -> None:
     run.engine.askers.add(run)
     run.save_step(step)
     if first:
-        if outlook := lookahead.if_short(run, with_finally=True):
-            winddown.park(run, outlook)
-        else:
-            _read_later(run, ended=False)
+        wind_down_parked(run)
         run.engine.lanes.advance_all(run)
     run.pulse()
+
+
+def wind_down_parked(run: Run) -> None:
+    """Draw up a parked run's wind-down, or bring it up to date."""
+    if outlook := lookahead.of_run(run, with_finally=True).if_short():
+        winddown.park(run, outlook)
+    else:
+        _read_later(run, ended=False)
+
+
+async def wind_down_part(
+    strand: Strand, state: dict[str, Any], halt: Halt, rest: Reading
+) -> None:
+    """Wind down the `rest` of a part that has halted, while the run goes on.
+
+    `state` is that of the step where it halted. A run that resumes there halts again.
+    """
+    run = strand.run
+    halted = {"at": run.engine.clock.now(), "by": halt.as_stored()}
+    rest.as_of(state.setdefault(HALTED, halted)["at"])
+    run.parts_unread += 1
+    run.changed()
+    try:
+        await strand.until_started()
+        winddown.add(run, await rest.in_turns(strand))
+    finally:
+        run.parts_unread -= 1
+        run.pulse()
 
 
 def unpark(run: Run, step: Step) -> None:
@@ -118,7 +147,8 @@ def _left_undone(run: Run, outcome: RunStatus) -> Outlook:
     """Read the rest of an ending run's plan, if that matters and is quickly done."""
     touched = touches.touched(run) and not run.void
     if outcome is RunStatus.MISSED or (touched and outcome is not RunStatus.COMPLETED):
-        if outlook := lookahead.if_short(run, with_finally="behind" in run.cursor):
+        rest = lookahead.of_run(run, with_finally="behind" in run.cursor)
+        if outlook := rest.if_short():
             return outlook
         _read_later(run, ended=True)
     return Outlook()
@@ -134,12 +164,14 @@ def _wind_up(run: Run, outlook: Outlook, heir: Run | None, *, hurry: bool) -> No
 
 
 def _read_later(run: Run, *, ended: bool) -> None:
+    earlier = run.cursor.get(UNREAD, {})
     run.cursor[UNREAD] = {
         "ended": ended,
-        "at": run.engine.clock.now(),
+        "at": earlier.get("at", run.engine.clock.now()),
         "parked": [step.id for step in run.parked],
         "hurry": False,
     }
+    run.changed()
     run.engine.wind_down(run)
 
 
@@ -147,9 +179,8 @@ async def read_on(run: Run) -> None:
     """Draw up the wind-down of a run that had too much ahead to do so at once."""
     cursor, ended = run.cursor, run.ended_unread
     unread = cursor[UNREAD]
-    outlook = await lookahead.in_turns(
-        run, with_finally=not ended or "behind" in cursor
-    )
+    rest = lookahead.of_run(run, with_finally=not ended or "behind" in cursor)
+    outlook = await rest.as_of(unread["at"], unread["parked"]).in_turns()
     # Meanwhile a parked run may have gone on, or ended.
     if UNREAD in cursor and cursor[UNREAD] is unread:
         del cursor[UNREAD]
@@ -164,7 +195,8 @@ async def read_on(run: Run) -> None:
 def abandon_finally(run: Run) -> None:
     """Leave the rest of `finally` undone, but for its clean-ups."""
     if not run.finished and "abandoned" not in run.cursor:
-        winddown.finish(run, lookahead.of_run(run, with_finally=True), hurry=False)
+        rest = lookahead.of_run(run, with_finally=True).at_once()
+        winddown.finish(run, rest, hurry=False)
         run.cursor["abandoned"] = True
         _halt(run)
         run.changed()

@@ -101,7 +101,7 @@ async def until(
     if there() or not engine.warming(run):
         return there()
     run.changed()
-    _send_ahead(strand, step_id, entities)
+    await _send_ahead(strand, step_id, entities)
     while engine.warming(run):
         poll = engine.clock.now() + _POLL_SECONDS
         if await strand.wait(there, due=poll, entities=entities, brief=True):
@@ -109,9 +109,10 @@ async def until(
     return False
 
 
-def _send_ahead(strand: Strand, waiting: str, awaited: Collection[str]) -> None:
+async def _send_ahead(strand: Strand, waiting: str, awaited: Collection[str]) -> None:
     run = strand.run
-    outlook = lookahead.of_run(run, with_finally=bool(run.record.outcome))
+    rest = lookahead.of_run(run, with_finally=bool(run.record.outcome))
+    outlook = await rest.in_turns(strand)
     # What the plan switches off only to switch it on again can wait its turn.
     cycled = {one for one in outlook.switched_on() if not touches.left_on(run, one)}
     undoing = [e for each in outlook.commands for e in each.effects if e.cleanup]

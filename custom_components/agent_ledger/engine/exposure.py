@@ -103,16 +103,14 @@ async def ask_ahead(strand: Strand) -> None:
     if not run.record.speaker:
         return
     await ending.pause(strand)
-    ahead, now = (
-        lookahead.of_run(run, with_finally=True).commands,
-        run.engine.clock.now(),
-    )
+    now = run.engine.clock.now()
+    ahead = await lookahead.of_run(run, with_finally=True).as_of(now).in_turns(strand)
     first = max(0, (run.record.start_at or now) - now)
     # Nobody can be told when a wait will end, so what follows one is asked for then.
     waits = run.plan.has_waits
     commands = [
         (one.step_id, effect, first + one.due - now)
-        for one in ahead
+        for one in ahead.commands
         if not one.elsewhere and (one.certain or not waits)
         for effect in one.effects
     ]

@@ -7,6 +7,7 @@ walking down the frames. An error leaves them in place, for the wind-down to rea
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 import logging
 from typing import Any
 
@@ -37,12 +38,15 @@ async def run_block(
         node = nodes[index]
         spot = Spot(strand, scope, node, f"{prefix}{index}", frame.setdefault("s", {}))
         try:
+            if ending.HALTED in spot.state:
+                raise Halt.from_stored(spot.state[ending.HALTED]["by"])
             if spot.state or await _may_begin(spot):
                 await _HANDLERS[node.kind](spot)
         except ConditionFalse:
             if away := _own_entities_away(spot):
                 rest = lookahead.of_block(scope, nodes, frame, prefix)
-                winddown.add(run, rest.only(away))
+                winddown.add(run, (await rest.in_turns(strand)).only(away))
+            spot.record(StepStatus.DONE, Reason.CONDITION_FALSE)
             frame["i"] = len(nodes) - 1
         except Exception as err:
             halt = err if isinstance(err, Halt) else _failure(spot, err)
@@ -55,12 +59,13 @@ async def run_block(
                     raise
                 raise halt from err
             if node.blocks or "script" in spot.state:
-                winddown.add(run, lookahead.within(spot))
+                rest = lookahead.within(spot)
+                await ending.wind_down_part(strand, spot.state, halt, rest)
         frame["i"] += 1
         del frame["s"]
         if run.steps and run.parked:
             # This step may have switched something on since the wind-down was drawn up.
-            winddown.park(run, lookahead.of_run(run, with_finally=True))
+            ending.wind_down_parked(run)
         if "wound" in run.cursor:
             # A parked step was settled after its wind-down began. That ends the run.
             await ending.pause(strand)
@@ -121,7 +126,8 @@ async def _choose(spot: Spot) -> None:
                 break
         if node.tests:
             if away := _own_entities_away(spot):
-                winddown.add(spot.run, lookahead.within(spot).only(away))
+                rest = await lookahead.within(spot).in_turns(spot.strand)
+                winddown.add(spot.run, rest.only(away))
             spot.record(StepStatus.DONE, branch=chosen)
         if chosen is None:
             return
@@ -132,11 +138,9 @@ async def _choose(spot: Spot) -> None:
 
 
 async def _condition(spot: Spot) -> None:
-    if await spot.test("condition"):
-        spot.record(StepStatus.DONE)
-        return
-    spot.record(StepStatus.DONE, Reason.CONDITION_FALSE)
-    raise ConditionFalse
+    if not await spot.test("condition"):
+        raise ConditionFalse
+    spot.record(StepStatus.DONE)
 
 
 def _begin_repeat(spot: Spot) -> None:
@@ -227,19 +231,19 @@ async def _branch(spot: Spot, name: str, strand: Strand) -> None:
     branch = spot.state["branches"][name]
     scope = spot.scope.inside(branch["layer"], branch=True)
     nodes, prefix = spot.node.blocks[name], f"{spot.step_id}.{name}."
-    try:
-        await run_block(strand, scope, nodes, branch["frame"], prefix)
-        branch["halt"] = None
-    except Halt as halt:
-        branch["halt"] = halt.as_stored()
-        if not isinstance(halt, Finish):
-            # The other branches may take long, and this one may have left things on.
-            ahead = lookahead.of_block(scope, nodes, branch["frame"], prefix)
-            winddown.add(spot.run, ahead)
-    except Stopped:
-        pass
-    finally:
-        strand.leave()
+    frame = branch["frame"]
+    with suppress(Stopped):
+        try:
+            await run_block(strand, scope, nodes, frame, prefix)
+            branch["halt"] = None
+        except Halt as halt:
+            if not isinstance(halt, Finish):
+                # The other branches may take long, and this one may leave things on.
+                rest = lookahead.of_block(scope, nodes, frame, prefix)
+                await ending.wind_down_part(strand, frame["s"], halt, rest)
+            branch["halt"] = halt.as_stored()
+        finally:
+            strand.leave()
 
 
 async def _variables(spot: Spot) -> None:

@@ -26,15 +26,15 @@ def miss_before_wait(strand: Strand) -> None:
     if not _is_past_grace(strand):
         return
     run = strand.run
-    ahead = lookahead.of_run(run, with_finally=False).commands
+    ahead = lookahead.of_run(run, with_finally=False).first_command()
     left_on = any(touches.left_on(run, subject) for subject in touches.touched(run))
     if (left_on and not strand.pace.get("resting")) or (
-        ahead and not touches.is_cleanup(ahead[0].effects)
+        ahead and not touches.is_cleanup(ahead.effects)
     ):
         ending.give_up(strand, RunStatus.MISSED, Reason.LATE)
 
 
-def is_timeless(strand: Strand, effects: list[Effect]) -> bool:
+async def is_timeless(strand: Strand, effects: list[Effect]) -> bool:
     """Tell whether the effects are clean-ups, and so are sent however late."""
     if not touches.is_cleanup(effects):
         return False
@@ -42,9 +42,11 @@ def is_timeless(strand: Strand, effects: list[Effect]) -> bool:
     if not _is_past_grace(strand) or strand is run.winder:
         return True
     # Switching back on is no clean-up if the plan only switches off again later.
-    restored = {effect.subject for effect in effects if not effect.rest}
-    return not restored or not any(
+    if not (restored := {effect.subject for effect in effects if not effect.rest}):
+        return True
+    rest = await lookahead.of_run(run, with_finally=True).in_turns(strand)
+    return not any(
         effect.rest and effect.subject in restored
-        for ahead in lookahead.of_run(run, with_finally=True).commands
+        for ahead in rest.commands
         for effect in ahead.effects
     )

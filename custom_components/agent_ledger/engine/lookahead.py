@@ -5,7 +5,7 @@ nothing. Where branches differ in time the quickest counts, so that nothing stay
 longer than some way through the plan would leave it.
 """
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -21,9 +21,10 @@ from .nodes import MAX_NESTING, Node
 from .outlook import CONTINUING, Outlook, Sighting
 from .rendering import render, switched_scripts
 from .routines import Routine
-from .run import UNREAD, Run
+from .run import Run
 from .schemas import ASK, seconds
 from .spot import Scope, Spot, repeat_variable
+from .strand import Strand
 
 # After this many steps, loops are read for one more round only, and no script
 # is read twice with the same variables.
@@ -52,43 +53,69 @@ def _chain(strand: dict[str, Any]) -> str | None:
     return CONTINUING if strand["pace"].get("resting") else None
 
 
-def of_run(run: Run, *, with_finally: bool) -> Outlook:
+def of_run(run: Run, *, with_finally: bool) -> Reading:
     """Read on from where the run stands."""
-    reader = _Reader(run)
-    return reader.read(reader.rest(with_finally))
-
-
-def if_short(run: Run, *, with_finally: bool) -> Outlook | None:
-    """Read as `of_run` does, unless too much lies ahead to be read in one turn."""
-    reader = _Reader(run)
-    steps = islice(reader.rest(with_finally), _AT_ONCE, None)
-    return None if any(True for _ in steps) else reader.outlook
-
-
-async def in_turns(run: Run, *, with_finally: bool) -> Outlook:
-    """Read as `of_run` would have when the run ended or parked, over many turns."""
-    reader, turnstile = _Reader(run), run.engine.turnstile
-    unread = run.cursor[UNREAD]
-    reader.now, reader.parked = unread["at"], unread["parked"]
-    for _ in reader.rest(with_finally):
-        if turnstile.spent():
-            await turnstile.wait()
-    return reader.outlook
+    return Reading(run, lambda reader: reader.rest(with_finally))
 
 
 def of_block(
     scope: Scope, nodes: list[Node], frame: dict[str, Any], prefix: str
-) -> Outlook:
+) -> Reading:
     """Read the rest of one block."""
-    reader = _Reader(scope.run)
-    return reader.read(reader.block(nodes, frame, reader.start(scope), prefix))
+    return Reading(scope.run, lambda r: r.block(nodes, frame, r.start(scope), prefix))
 
 
-def within(spot: Spot) -> Outlook:
+def within(spot: Spot) -> Reading:
     """Read the rest of one step that holds others."""
-    reader = _Reader(spot.run)
-    way = reader.start(spot.scope)
-    return reader.read(reader.node(spot.node, spot.state, way, spot.step_id))
+    return Reading(
+        spot.run,
+        lambda r: r.node(spot.node, spot.state, r.start(spot.scope), spot.step_id),
+    )
+
+
+class Reading:
+    """A reading that is yet to be made, in one of the ways below."""
+
+    def __init__(self, run: Run, walk: Callable[[_Reader], Iterator[None]]) -> None:
+        self._reader, self._walk = _Reader(run), walk
+
+    def as_of(self, moment: float, parked: list[int] | None = None) -> Reading:
+        """Read as if it were still `moment`, and those steps were `parked`."""
+        self._reader.now = moment
+        if parked is not None:
+            self._reader.parked = parked
+        return self
+
+    def at_once(self) -> Outlook:
+        """Read without letting the event loop turn."""
+        for _ in self._walk(self._reader):
+            pass
+        return self._reader.outlook
+
+    def if_short(self) -> Outlook | None:
+        """Read at once, unless too much lies ahead for that."""
+        steps = islice(self._walk(self._reader), _AT_ONCE, None)
+        return None if any(True for _ in steps) else self._reader.outlook
+
+    def first_command(self) -> Sighting | None:
+        """Read no further than the first command."""
+        commands = self._reader.outlook.commands
+        for _ in self._walk(self._reader):
+            if commands:
+                break
+        return commands[0] if commands else None
+
+    async def in_turns(self, strand: Strand | None = None) -> Outlook:
+        """Read a short way at once, and on over many turns, unless `strand` stops."""
+        run = self._reader.run
+        for _ in islice(self._walk(self._reader), _AT_ONCE, None):
+            if run.engine.turnstile.spent():
+                await run.engine.turnstile.wait()
+                if strand:
+                    strand.check()
+                if run.closed:
+                    return Outlook()
+        return self._reader.outlook
 
 
 class _Reader:
@@ -108,11 +135,6 @@ class _Reader:
 
     def start(self, scope: Scope) -> _Way:
         return _Way(scope.variables(), self.now, None)
-
-    def read(self, walk: Iterator[None]) -> Outlook:
-        for _ in walk:
-            pass
-        return self.outlook
 
     def rest(self, with_finally: bool) -> Iterator[None]:
         run, steps, main = self.run, self.run.plan.steps, self.run.cursor["main"]

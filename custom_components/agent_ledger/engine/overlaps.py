@@ -76,7 +76,7 @@ def _while(run: Run) -> _While | None:
         return None
     back = {
         effect.subject: effect
-        for ahead in lookahead.of_run(run, with_finally=False).commands
+        for ahead in lookahead.of_run(run, with_finally=False).at_once().commands
         for effect in ahead.effects
         if effect.subject in touches.touched(run) and not has_given_up(run, effect)
     }

@@ -187,7 +187,8 @@ def _hold(run: Run) -> None:
         run.save_step(step)
     winddown.keep_only_rest(run)
     if run.record.outcome:
-        winddown.finish(run, lookahead.of_run(run, with_finally=True), hurry=False)
+        rest = lookahead.of_run(run, with_finally=True).at_once()
+        winddown.finish(run, rest, hurry=False)
         run.changed()
         return
     held = next((s for s in run.steps.values() if s.action == course.RESTORED), None)

@@ -59,7 +59,7 @@ class Run:
         *("_announced", "_collected", "_record_stale", "_watchers", "accepted"),
         *("announced_status", "closed", "context", "cursor", "engine", "finished"),
         *("plan", "record", "resumed", "slots", "steps", "strand", "ticket", "void"),
-        *("_begun", "cleanups", "last_call", "winder"),
+        *("_begun", "cleanups", "last_call", "parts_unread", "winder"),
     )
 
     def __init__(self, engine: Engine, record: RunRecord, plan: Plan) -> None:
@@ -79,6 +79,8 @@ class Run:
         # The strand that follows the plan, and the one that sends the wind-down.
         self.strand: Strand | None = None
         self.winder: Strand | None = None
+        # How many halted branches, blocks or scripts are being read for clean-ups.
+        self.parts_unread = 0
         self.resumed = False
         # Started by a shutdown automation, and let run while the others are drained.
         self.last_call = False
@@ -323,7 +325,7 @@ class Run:
 
     def has_no_cleanup_due(self) -> bool:
         """Tell whether the wind-down has sent all that it can for now."""
-        return self.winder is None or self.winder.idle
+        return not self.parts_unread and (self.winder is None or self.winder.idle)
 
     @property
     def is_settled(self) -> bool:

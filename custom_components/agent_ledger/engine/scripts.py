@@ -8,7 +8,7 @@ from ..home import internals
 from ..model.commands import Call
 from ..model.errors import LedgerError
 from ..model.status import Mode, Reason, StepStatus
-from . import entity_wait, lookahead, requests, winddown
+from . import ending, entity_wait, lookahead, requests, winddown
 from .halts import Abort, Failure, Finish, Stopped
 from .lanes import Ticket
 from .nodes import MAX_NESTING, Node
@@ -90,13 +90,15 @@ async def carry_on(spot: Spot, run_block: BlockRunner) -> Any:
                 await apply_defaults(strand, scope, routine)
                 state["frame"] = {"i": 0}
             prefix = f"{spot.step_id}.script."
-            await run_block(strand, scope, routine.nodes, state["frame"], prefix)
+            try:
+                await run_block(strand, scope, routine.nodes, state["frame"], prefix)
+            except Abort as abort:
+                # The caller goes on, as in Home Assistant, but not with things left on.
+                rest = lookahead.within(spot)
+                await ending.wind_down_part(strand, state["frame"]["s"], abort, rest)
+                spot.record(StepStatus.FAILED, Reason.ERROR, error=abort.args[0])
     except Finish as finish:
         response = finish.args[1]
-    except Abort as abort:
-        # The caller goes on, as in Home Assistant, but not with things left on.
-        winddown.add(run, lookahead.within(spot))
-        spot.record(StepStatus.FAILED, Reason.ERROR, error=abort.args[0])
     except Failure as failure:
         spot.record(StepStatus.FAILED, Reason.ERROR, error=failure.args[0])
         raise
@@ -124,7 +126,7 @@ def _cut_short(spot: Spot, strand: Strand, reason: Reason, heir: Run | None) -> 
     run = spot.run
     if strand.stopped:
         return
-    outlook = lookahead.within(spot)
+    outlook = lookahead.within(spot).at_once()
     if heir:
         winddown.hand_over(run, heir, outlook, keep=True)
     else:

@@ -52,7 +52,7 @@ def power_cycled(run: Run, effects: list[Effect], by: float = math.inf) -> list[
     """Return the effects that only bring to rest what the run puts back, `by` then."""
     if not (resting := [effect for effect in effects if effect.rest]):
         return []
-    commands = lookahead.of_run(run, with_finally=True).commands
+    commands = lookahead.of_run(run, with_finally=True).at_once().commands
     ahead = [(each.effect, each.due) for each in run.wind]
     ahead += [(effect, each.due) for each in commands for effect in each.effects]
     last = {effect.subject: effect for effect, _ in ahead}

@@ -48,14 +48,14 @@ class Answers:
         confirmed = deeds and all(deed.outcome == "confirmed" for deed in deeds)
         said += [
             self._plan(plan, "started_now" if confirmed else "started")
-            for plan in history.pending(self._engine, self._speaker)
+            for plan in await history.pending(self._engine, self._speaker)
             if plan.record.run_id == record.run_id
         ]
         return " ".join(said) or self.say("done")
 
-    def pending(self) -> str:
+    async def pending(self) -> str:
         """Tell the speaker's newest plans."""
-        plans = history.pending(self._engine, self._speaker)
+        plans = await history.pending(self._engine, self._speaker)
         said = [self._plan(plan, "plan") for plan in plans[:_MOST_PLANS]]
         if rest := plans[_MOST_PLANS:]:
             said.append(self.say("more_plans", count=len(rest)))

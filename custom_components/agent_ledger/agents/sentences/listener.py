@@ -207,7 +207,7 @@ class Listener:
                     return speech
                 case "pending":
                     self._topics[speaker.id] = turn
-                    return answers.pending()
+                    return await answers.pending()
                 case "restart":
                     return answers.restart()
                 case "cancel":
