@@ -369,6 +369,11 @@ finish_step:
     error:
       selector:
         text:
+    attempt:
+      selector:
+        number:
+          min: 1
+          mode: box
 
 save_checkpoint:
   fields:

@@ -54,6 +54,21 @@ async def test_only_one_of_many_workers_proceeds(clocked, job, expect):
     assert await clocked.status() == "running"
 
 
+async def test_a_repeated_error_does_not_end_another_workers_try(clocked, job):
+    first = await job("begin_step", step_id="a")
+    failed = {"step_id": "a", "error": "No effect", "attempt": first["attempt"]}
+    await job("finish_step", **failed)
+    await clocked.crash()
+    second = await job("begin_step", step_id="a")
+    assert (second["decision"], second["attempt"]) == ("proceed", 2)
+    assert (await job("finish_step", **failed))["status"] == "started"
+    assert await decision(job) == "uncertain"
+    with pytest.raises(ServiceValidationError, match="not been begun"):
+        await job("finish_step", **failed | {"attempt": 3})
+    await job("finish_step", **failed | {"attempt": 2})
+    assert await decision(job) == "proceed"
+
+
 @pytest.mark.parametrize(
     ("outcome", "then"), [("retry", "proceed"), ("done", "done"), ("skip", "done")]
 )

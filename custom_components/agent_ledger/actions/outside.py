@@ -63,9 +63,8 @@ async def _begin_step(runtime: Runtime, caller: Caller, call: ServiceCall) -> Vi
 
 async def _finish_step(runtime: Runtime, caller: Caller, call: ServiceCall) -> View:
     record, data = await _record(runtime, caller, call), call.data
-    step = await programs.finish(
-        runtime.engine, record, data["step_id"], data.get("result"), data.get("error")
-    )
+    ending = (data.get("result"), data.get("error"), data.get("attempt"))
+    step = await programs.finish(runtime.engine, record, data["step_id"], *ending)
     return views.step_view(call.hass, step, Redactor(record.secrets))
 
 
@@ -92,6 +91,11 @@ _ENDING = {
     probatio.Exclusive("result", "ending"): object,
     probatio.Exclusive("error", "ending"): cv.string,
 }
+_ATTEMPT = {
+    probatio.Optional("attempt"): probatio.All(
+        probatio.Coerce(int), probatio.Range(min=1)
+    )
+}
 _CHECKPOINT = {
     probatio.Required("state"): object,
     probatio.Optional("files", default=list): probatio.All(
@@ -105,7 +109,7 @@ ACTIONS = [
     Action(
         "begin_step", _STEP.extend({probatio.Optional("expect"): object}), _begin_step
     ),
-    Action("finish_step", _STEP.extend(_ENDING), _finish_step),
+    Action("finish_step", _STEP.extend(_ENDING).extend(_ATTEMPT), _finish_step),
     Action("save_checkpoint", _RUN.extend(_CHECKPOINT), _save_checkpoint),
     Action("load_checkpoint", _RUN, _load_checkpoint),
 ]

@@ -77,8 +77,9 @@ async def begin(
         if "behind" in run.cursor:
             # A restored ledger may have lost the try that performed it.
             return {"decision": "uncertain", "result": None}
-        await _claim(run, step_id, expect, held_before=holds)
-        return {"decision": "proceed", "result": None}
+        attempt = step.attempts + 1 if step else 1
+        await _claim(run, step_id, attempt, expect, held_before=holds)
+        return {"decision": "proceed", "result": None, "attempt": attempt}
     if run and step.id in run.steps and outside.takes_steps(run):
         # Of any other condition, nobody knows whether it held from the start.
         if (
@@ -95,9 +96,11 @@ async def begin(
     return {"decision": "done" if done else "uncertain", "result": result}
 
 
-async def _claim(run: Run, step_id: str, expect: Any, *, held_before: bool) -> None:
+async def _claim(
+    run: Run, step_id: str, attempt: int, expect: Any, *, held_before: bool
+) -> None:
     step = run.begin_step(step_id, outside.PROGRAM)
-    step.attempts = 1
+    step.attempts = attempt
     if expect is not None:
         step.facts.update(expect=expect, held_before=held_before)
     run.store(_TRIES, step_id, step.id)
@@ -112,13 +115,21 @@ async def _claim(run: Run, step_id: str, expect: Any, *, held_before: bool) -> N
 
 
 async def finish(
-    engine: Engine, record: RunRecord, step_id: str, result: Any, error: str | None
+    engine: Engine,
+    record: RunRecord,
+    step_id: str,
+    result: Any,
+    error: str | None,
+    attempt: int | None,
 ) -> Step:
     """Record how a step ended. The first word on it stands, so a repeat is harmless."""
     encoded("result", [result, error])
-    if (step := await _last_try(engine, record, step_id)) is None:
+    step = await _last_try(engine, record, step_id)
+    if step is None or (attempt or 0) > step.attempts:
         raise Refused("step_not_begun", step_id=step_id)
-    if step.status in (StepStatus.STARTED, StepStatus.UNCERTAIN):
+    # That an earlier try had no effect says nothing of the one that is under way.
+    outdated = error is not None and attempt not in (None, step.attempts)
+    if step.status in (StepStatus.STARTED, StepStatus.UNCERTAIN) and not outdated:
         run = outside.open_run(engine, record)
         if error is None:
             run.note_secrets(result)
