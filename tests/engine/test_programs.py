@@ -63,10 +63,30 @@ async def test_a_repeated_error_does_not_end_another_workers_try(clocked, job):
     assert (second["decision"], second["attempt"]) == ("proceed", 2)
     assert (await job("finish_step", **failed))["status"] == "started"
     assert await decision(job) == "uncertain"
-    with pytest.raises(ServiceValidationError, match="not been begun"):
+    with pytest.raises(ServiceValidationError, match="Attempt 3 at step a"):
         await job("finish_step", **failed | {"attempt": 3})
     await job("finish_step", **failed | {"attempt": 2})
     assert await decision(job) == "proceed"
+
+
+async def test_of_two_workers_that_have_checked_only_one_proceeds(clocked, job):
+    await decision(job)
+    decisions = []
+    for doubt in [await job("begin_step", step_id="a") for _ in range(2)]:
+        await job("finish_step", step_id="a", error="None", attempt=doubt["attempt"])
+        decisions.append(await decision(job))
+    assert decisions == ["proceed", "uncertain"]
+
+
+@pytest.mark.parametrize("attempt", [1, 2, 3])
+async def test_a_result_counts_from_any_try(clocked, job, attempt):
+    """A worker may outlive a person's `retry`, and a restore may forget its try."""
+    await decision(job)
+    await decision(job)
+    await clocked.resolve("retry")
+    assert await decision(job) == "proceed"
+    await job("finish_step", step_id="a", result=1, attempt=attempt)
+    assert await decision(job) == "done"
 
 
 @pytest.mark.parametrize(

@@ -93,7 +93,9 @@ async def begin(
     done = step.status in (StepStatus.DONE, StepStatus.SKIPPED)
     await engine.journal.commit()
     result = codec.plain(step.facts.get("response"))
-    return {"decision": "done" if done else "uncertain", "result": result}
+    if done:
+        return {"decision": "done", "result": result}
+    return {"decision": "uncertain", "result": result, "attempt": step.attempts}
 
 
 async def _claim(
@@ -124,9 +126,10 @@ async def finish(
 ) -> Step:
     """Record how a step ended. The first word on it stands, so a repeat is harmless."""
     encoded("result", [result, error])
-    step = await _last_try(engine, record, step_id)
-    if step is None or (attempt or 0) > step.attempts:
+    if (step := await _last_try(engine, record, step_id)) is None:
         raise Refused("step_not_begun", step_id=step_id)
+    if error is not None and attempt and attempt > step.attempts:
+        raise Refused("attempt_not_begun", step_id=step_id, attempt=attempt)
     # That an earlier try had no effect says nothing of the one that is under way.
     outdated = error is not None and attempt not in (None, step.attempts)
     if step.status in (StepStatus.STARTED, StepStatus.UNCERTAIN) and not outdated:
