@@ -118,7 +118,6 @@ class World:
 
     async def set_up(self):
         hass = self.hass
-        self._watch.start()
         assert await async_setup_component(hass, "homeassistant", {})
         self.reset_devices()
         for domain, verbs in ACTIONS.items():
@@ -132,6 +131,7 @@ class World:
         hass.services.async_register("test", "fail", self._fail)
         self.entry.add_to_hass(hass)
         await self.boot()
+        self._watch.start()
 
     async def tear_down(self):
         for gate in self.gates.values():

@@ -113,12 +113,11 @@ async def failing(world, part):
         "branch": [{"parallel": [{"sequence": steps}, delay(60)]}],
         "block": [{"sequence": steps, "continue_on_error": True}, delay(60)],
         "script": [act("script.water"), delay(60)],
-        "finally": [delay(0)],
     }[part]
-    await world.run(*plan, **({"finally_": steps} if part == "finally" else {}))
+    await world.run(*plan)
 
 
-PARTS = pytest.mark.parametrize("part", ["run", "branch", "block", "script", "finally"])
+PARTS = pytest.mark.parametrize("part", ["run", "branch", "block", "script"])
 
 
 @PARTS
@@ -211,6 +210,64 @@ async def test_the_next_in_a_queue_waits_for_an_ignored_failure_to_be_read(clock
     await clocked.run(act("script.water", fails=True) | {"continue_on_error": True})
     await clocked.run(act("script.water", fails=False))
     await clocked.advance(6)
+    assert clocked.received == [OPEN, CLOSE, OPEN]
+
+
+async def just_failed(gate):
+    """Let a held call fail, and return while what lies behind it is being read."""
+    gate.set()
+    for _ in range(10):
+        await asyncio.sleep(0)
+
+
+@pytest.mark.parametrize("in_a_branch", [False, True])
+@pytest.mark.parametrize("end", ["cancel", "replace"])
+async def test_a_finally_that_has_just_failed_heeds_an_end(clocked, end, in_a_branch):
+    lane = {"key": "k", "mode": "restart"}
+    gate = clocked.gates["test.fail"] = asyncio.Event()
+    final = [FAIL, delay(20), *LONG, off("valve.lawn")]
+    if in_a_branch:
+        final = [{"parallel": [{"sequence": final}]}]
+    await clocked.run(on("valve.lawn"), finally_=final, **lane)
+    await just_failed(gate)
+    if end == "cancel":
+        await clocked.call("cancel", key="k")
+        assert clocked.received == [OPEN, CLOSE]
+    else:
+        await clocked.run(*for_a_while("valve.lawn", 40), **lane)
+        await clocked.advance(30)
+        assert clocked.received == [OPEN, OPEN]
+
+
+async def test_an_ignored_failure_does_not_end_a_run_that_parks_meanwhile(clocked):
+    gate = clocked.gates["test.fail"] = asyncio.Event()
+    clocked.gates["test.note"] = asyncio.Event()
+    steps = [on("valve.lawn"), FAIL, off("valve.lawn"), *LONG]
+    block = {"sequence": steps, "continue_on_error": True}
+    await clocked.run({"parallel": [note(1), {"sequence": [block]}]}, FEED)
+    await just_failed(gate)
+    await clocked.engine.journal.commit()
+    clocked.kill()
+    await clocked.crash()
+    await clocked.resolve("done")
+    assert await clocked.status() == "completed"
+    assert clocked.received == [OPEN, CLOSE, "press button.feeder"]
+
+
+@pytest.mark.parametrize("rest", [[], LONG], ids=["short", "long"])
+@pytest.mark.parametrize("order", [1, -1], ids=["newer follows", "older follows"])
+async def test_the_next_in_a_queue_keeps_its_place_through_a_kill(clocked, rest, order):
+    fails = {"if": "{{ fails }}", "then": [FAIL, *rest]}
+    steps = [on("valve.lawn"), delay(5), fails, off("valve.lawn")]
+    await clocked.scripts(water={"sequence": steps, "mode": "queued"})
+    first = [act("script.water", fails=True) | {"continue_on_error": True}]
+    for plan in [first, [delay(1), act("script.water", fails=False)]][::order]:
+        await clocked.run(*plan)
+    clocked.kill_at(CLOSE, "before")
+    await clocked.advance(5.1)
+    assert clocked.dead
+    await clocked.crash()
+    await clocked.advance(1)
     assert clocked.received == [OPEN, CLOSE, OPEN]
 
 

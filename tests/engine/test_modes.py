@@ -288,3 +288,15 @@ async def test_a_runs_next_call_begins_after_the_clean_up(clocked, calls, end):
     await clocked.run({calls: [first, act("script.lit", fails=False)]})
     await clocked.advance(7)
     assert clocked.received == [ON, OFF, ON]
+
+
+@pytest.mark.parametrize("wait", [{"wait_template": "{{ 1 > 2 }}"}, delay(60)])
+async def test_a_finally_that_waited_does_not_make_the_next_run_late(clocked, wait):
+    lane = {"key": "k", "mode": "queued"}
+    first = await clocked.run(delay(5), finally_=[wait], **lane)
+    await clocked.run(on("light.hall"), **lane)
+    await clocked.crash()
+    await clocked.advance(30)
+    await clocked.call("cancel", run_id=first, clean_up="delay" not in wait)
+    await clocked.settle()
+    assert await clocked.status() == "completed"

@@ -457,3 +457,15 @@ async def test_an_off_that_a_branch_countered_is_not_the_last_word(clocked):
     await clocked.report("light.hall", "on")
     await clocked.call("cancel", run_id=clocked.last)
     assert clocked.state("light.hall") == "off"
+
+
+async def test_an_off_is_countered_only_for_the_entity_that_was_switched_on(clocked):
+    slow = clocked.gates["turn_off switch.heater"] = asyncio.Event()
+    both = act("switch.turn_off", ["switch.heater", "switch.fan"])
+    race = {"parallel": [both, on("switch.fan")]}
+    await clocked.run(on("switch.heater"), race, delay(60), off("switch.heater"))
+    slow.set()
+    await clocked.advance(1)
+    await clocked.report("switch.heater", "on")
+    await clocked.call("cancel", run_id=clocked.last)
+    assert clocked.received.count("turn_off switch.heater") == 1

@@ -15,6 +15,7 @@ from . import (
     scripts,
     views,
     waits,
+    winddown,
 )
 from .halts import Dozing, Failure, Finish, Halt, Stopped
 from .interpreter import run_block
@@ -191,8 +192,7 @@ async def _finally(run: Run) -> None:
     except Finish:
         pass
     except Halt as halt:
-        rest = lookahead.of_run(run, with_finally=True)
-        await ending.wind_down_part(strand, state["frame"]["s"], halt, rest)
+        winddown.add(run, lookahead.of_run(run, with_finally=True).at_once())
         run.cursor["abandoned"] = True
         if record.outcome is RunStatus.COMPLETED:
             record.outcome, record.detail = RunStatus.FAILED, halt.args[0]

@@ -52,6 +52,10 @@ async def wind_down_part(
     `state` is that of the step where it halted. A run that resumes there halts again.
     """
     run = strand.run
+    if "final" in run.cursor:
+        # A cancel does not stop `finally`, so it must find the wind-down whole.
+        winddown.add(run, rest.at_once())
+        return
     halted = {"at": run.engine.clock.now(), "by": halt.as_stored()}
     rest.as_of(state.setdefault(HALTED, halted)["at"])
     run.parts_unread += 1
@@ -179,6 +183,9 @@ async def read_on(run: Run) -> None:
     """Draw up the wind-down of a run that had too much ahead to do so at once."""
     cursor, ended = run.cursor, run.ended_unread
     unread = cursor[UNREAD]
+    if not ended:
+        # A part that has halted is wound down whether or not the run goes on.
+        await run.until(lambda: not run.parts_unread)
     rest = lookahead.of_run(run, with_finally=not ended or "behind" in cursor)
     outlook = await rest.as_of(unread["at"], unread["parked"]).in_turns()
     # Meanwhile a parked run may have gone on, or ended.
@@ -198,6 +205,9 @@ def abandon_finally(run: Run) -> None:
         rest = lookahead.of_run(run, with_finally=True).at_once()
         winddown.finish(run, rest, hurry=False)
         run.cursor["abandoned"] = True
+        if run.strand and run.strand.idle and not run.parked:
+            # It was waiting as planned, so the next in the queue is no later for that.
+            run.strand.reached()
         _halt(run)
         run.changed()
 

@@ -106,7 +106,7 @@ async def until(
         poll = engine.clock.now() + _POLL_SECONDS
         if await strand.wait(there, due=poll, entities=entities, brief=True):
             return True
-    return False
+    return there()
 
 
 async def _send_ahead(strand: Strand, waiting: str, awaited: Collection[str]) -> None:

@@ -127,6 +127,9 @@ class Lanes:
             await strand.wait(lambda: "admitted" in turn)
         if (should_have := turn.pop("should_have", None)) is not None:
             strand.reached(max(should_have, strand.pace["at"]))
+        if "after" in turn or "follows" in turn:
+            # Until then, the runs before it may not be back.
+            await strand.until_started()
         for run_id in turn.get("after", ()):
             if (earlier := run.engine.runs.get(run_id)) and earlier is not run:
                 await earlier.until(lambda: not _has_more_to_say(earlier))
@@ -136,6 +139,8 @@ class Lanes:
         # What an earlier call left on, and is due to switch off, goes first.
         before = run.engine.runs.get(turn.get("follows", ""))
         if before and before is not run:
+            # Just after a start, its winder may not have looked yet.
+            before.engine.wind_down(before)
             await before.until(before.has_no_cleanup_due)
         if ticket.cut_short:
             await run.until(run.has_no_cleanup_due)

@@ -80,7 +80,8 @@ async def _write_ahead(
     touches.note_intent(run, effects)
     for other in run.engine.exclusion.contest(step, effects):
         if other.run == step.run and other is not step and not cleanup:
-            other.facts["countered"] = True
+            countered = other.facts.setdefault("countered", {})
+            countered |= {effect.subject: True for effect in effects}
         if "overtaken" not in other.facts:
             other.facts["overtaken"] = True
             run.engine.journal.put_step(other)
@@ -143,9 +144,9 @@ async def send(
         run.pulse(only_a_step=True)
     engine.helpers.note(command)
     engine.delivery.follow(run, step, effects, unreachable, owed)
-    if "countered" not in step.facts:
-        # Otherwise a later command of this run may have switched it on again.
-        touches.note_sent(run, effects)
+    # A later command of this run may have switched some of them on again.
+    countered = step.facts.get("countered", ())
+    touches.note_sent(run, [e for e in effects if e.subject not in countered])
     if unreachable and engine.warming(run):
         strand.unreached += tuple(unreachable.intersection(owed))
     return response
