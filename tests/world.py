@@ -79,14 +79,6 @@ NOTIFY = act("notify.phone", message="hello")
 FAIL = act("test.fail")
 
 
-def _calling(first, method):
-    def both(self):
-        first()
-        return method(self)
-
-    return both
-
-
 class World:
     def __init__(self, hass, admin):
         self.hass = hass
@@ -103,14 +95,10 @@ class World:
         self.gates = {}
         self.dead = False
         self._kill_at = None
-        # Work that takes turns is out of the turnstile's queue on every other turn.
-        self._put_off = False
-        self._watch = patch.object(
-            Turnstile, "wait", _calling(self._note_put_off, Turnstile.wait)
+        self._spy = patch.object(
+            Turnstile, "wait", autospec=True, side_effect=Turnstile.wait
         )
-
-    def _note_put_off(self):
-        self._put_off = True
+        self._put_off = None
 
     @property
     def engine(self):
@@ -131,12 +119,12 @@ class World:
         hass.services.async_register("test", "fail", self._fail)
         self.entry.add_to_hass(hass)
         await self.boot()
-        self._watch.start()
+        self._put_off = self._spy.start()
 
     async def tear_down(self):
         for gate in self.gates.values():
             gate.set()
-        self._watch.stop()
+        self._spy.stop()
         await self.stop()
 
     def reset_devices(self):
@@ -242,9 +230,12 @@ class World:
             quiet += 1
             if engine and not self.dead:
                 turnstile = engine.turnstile
-                put_off = self._put_off or turnstile._queue or turnstile._crowd
-                if engine.journal._writing or put_off:
-                    quiet, self._put_off = 0, False
+                if engine.journal._writing or turnstile._queue or turnstile._crowd:
+                    quiet = 0
+                # Work that takes turns is out of the queue on every other turn.
+                if self._put_off and self._put_off.called:
+                    self._put_off.reset_mock()
+                    quiet = 0
                 await engine.db.read(lambda db: None)
 
     async def advance(self, minutes=0, seconds=0):
