@@ -147,6 +147,14 @@ async def test_a_kill_during_the_reading_leaves_nothing_on(clocked, part):
     assert await clocked.status() == ("completed" if ignored else "failed")
 
 
+async def test_a_clean_up_that_fell_due_unread_is_sent_at_the_start(clocked):
+    with killed_in_the_reading(clocked):
+        await clocked.run(on("light.hall"), FAIL, delay(20), *MUCH, off("light.hall"))
+    assert clocked.state("light.hall") == "on"
+    await clocked.crash(minutes=21)
+    assert (await clocked.status(), clocked.state("light.hall")) == ("failed", "off")
+
+
 @pytest.mark.parametrize("part", ["branch", "block", "script"])
 async def test_a_cancel_during_the_reading_closes_the_valve_once(clocked, part):
     in_turns = lookahead.Reading.in_turns
@@ -189,12 +197,17 @@ async def test_a_test_of_an_entity_that_is_away_reads_in_turns(clocked):
     assert clocked.state("valve.lawn") == "closed"
 
 
+async def queued_water(world, rest=(), otherwise=()):
+    """Add `script.water`, which on request fails with its valve open."""
+    fails = {"if": "{{ fails }}", "then": [FAIL, *rest], "else": [*otherwise]}
+    steps = [on("valve.lawn"), delay(5), fails, off("valve.lawn")]
+    await world.scripts(water={"sequence": steps, "mode": "queued"})
+
+
 @pytest.mark.parametrize("rest", [[], MUCH], ids=["short", "long"])
 @pytest.mark.parametrize("end", ["cancel", "failure"])
 async def test_the_next_in_a_queue_begins_after_the_clean_up(clocked, rest, end):
-    fails = {"if": "{{ fails }}", "then": [FAIL]}
-    steps = [on("valve.lawn"), delay(5), fails, off("valve.lawn")]
-    await clocked.scripts(water={"sequence": steps, "mode": "queued"})
+    await queued_water(clocked)
     first = await clocked.run(act("script.water", fails=True), *rest)
     await clocked.run(act("script.water", fails=False))
     if end == "cancel":
@@ -204,9 +217,7 @@ async def test_the_next_in_a_queue_begins_after_the_clean_up(clocked, rest, end)
 
 
 async def test_the_next_in_a_queue_waits_for_an_ignored_failure_to_be_read(clocked):
-    fails = {"if": "{{ fails }}", "then": [FAIL, *LONG], "else": [delay(5)]}
-    steps = [on("valve.lawn"), delay(5), fails, off("valve.lawn")]
-    await clocked.scripts(water={"sequence": steps, "mode": "queued"})
+    await queued_water(clocked, LONG, otherwise=[delay(5)])
     await clocked.run(act("script.water", fails=True) | {"continue_on_error": True})
     await clocked.run(act("script.water", fails=False))
     await clocked.advance(6)
@@ -257,9 +268,7 @@ async def test_an_ignored_failure_does_not_end_a_run_that_parks_meanwhile(clocke
 @pytest.mark.parametrize("rest", [[], LONG], ids=["short", "long"])
 @pytest.mark.parametrize("order", [1, -1], ids=["newer follows", "older follows"])
 async def test_the_next_in_a_queue_keeps_its_place_through_a_kill(clocked, rest, order):
-    fails = {"if": "{{ fails }}", "then": [FAIL, *rest]}
-    steps = [on("valve.lawn"), delay(5), fails, off("valve.lawn")]
-    await clocked.scripts(water={"sequence": steps, "mode": "queued"})
+    await queued_water(clocked, rest)
     first = [act("script.water", fails=True) | {"continue_on_error": True}]
     for plan in [first, [delay(1), act("script.water", fails=False)]][::order]:
         await clocked.run(*plan)
